@@ -1,0 +1,1 @@
+"""Networks: an encoder and a linear head."""

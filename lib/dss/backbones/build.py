@@ -1,0 +1,34 @@
+"""The network that a config names."""
+
+import math
+
+from torch import nn
+
+from dss.backbones.network import Encoder, Network
+from dss.backbones.preact import PreActResNet18
+from dss.config import OWN_BACKBONES, Config
+
+
+def build_network(
+    config: Config, shape: tuple[int, ...], num_classes: int, statistics: tuple[tuple[float, ...], tuple[float, ...]]
+) -> Network:
+    """`shape` is one sample's. `statistics` are the data's mean and deviation, for backbones that bring none."""
+    if config.backbone in OWN_BACKBONES:
+        encoder = Encoder(*_own_body(config, shape), *statistics)
+    else:
+        from dss.backbones.pretrained import pretrained_encoder
+
+        encoder = pretrained_encoder(config.backbone, config.pretrained, config.weights, config.image_size)
+    return Network(encoder, num_classes, projection=config.contrastive_weight > 0)
+
+
+def _own_body(config: Config, shape: tuple[int, ...]) -> tuple[nn.Module, int]:
+    if config.pretrained or config.weights or config.image_size:
+        raise ValueError(f"pretrained, weights and image_size need a timm or open_clip backbone, not {config.backbone}")
+    if config.backbone == "preact_resnet18":
+        return PreActResNet18(shape[0], config.width), 8 * config.width
+    layers, features = nn.Sequential(nn.Flatten()), math.prod(shape)
+    for _ in range(2 if config.backbone == "mlp" else 0):
+        layers.extend([nn.Linear(features, config.width, bias=False), nn.BatchNorm1d(config.width), nn.ReLU()])
+        features = config.width
+    return layers, features

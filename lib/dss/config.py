@@ -1,0 +1,133 @@
+"""Everything that decides a run's result. docs/parameters.md explains each field."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, get_type_hints
+
+from dss.parameters import convert, refuse_unknown
+
+HUMAN_NOISE = {"cifar10": ("worst", "aggregate", "random1", "random2", "random3"), "cifar100": ("human",)}
+SYNTHETIC_NOISE = ("symmetric", "uniform", "asymmetric", "instance")
+OWN_BACKBONES = ("preact_resnet18", "mlp", "linear")
+
+
+def _within(interval: str, default: Any) -> Any:
+    return field(default=default, metadata={"interval": interval})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """One run. The defaults are the paper's DSS protocol and never change: record keys leave them out."""
+
+    seed: int = _within("[0, 4294967295]", 1)
+
+    dataset: Literal["cifar10", "cifar100", "digits10", "digits100"] = "cifar10"
+    noise: Literal[
+        "none", "symmetric", "uniform", "asymmetric", "instance",
+        "worst", "aggregate", "random1", "random2", "random3", "human",
+    ] = "none"  # fmt: skip
+    noise_rate: float = _within("[0, 1]", 0.0)
+    imbalance: float = _within("[1, inf)", 1.0)
+    val_fraction: float = _within("[0, 1)", 0.1)
+    train_size: int | None = _within("[2, inf)", None)
+    test_size: int | None = _within("[1, inf)", None)
+
+    backbone: str = "preact_resnet18"
+    width: int = _within("[1, 4096]", 64)
+    pretrained: bool = False
+    weights: str | None = None
+    image_size: int | None = _within("[8, 2048]", None)
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    epochs: int = _within("[1, 10000]", 150)
+    warmup: int = _within("[1, 10000]", 30)
+    batch_size: int = _within("[2, inf)", 128)
+    lr: float = _within("(0, inf)", 0.02)
+    momentum: float = _within("[0, 1)", 0.9)
+    weight_decay: float = _within("[0, inf)", 1e-3)
+    schedule: Literal["step", "cosine"] = "step"
+    lr_drops: tuple[int, ...] = (80,)
+    lr_final: float = _within("[0, inf)", 0.0)
+
+    selector: Literal["none", "base", "gmm", "dist", "ct", "dist+ct"] | Callable[..., Any] = "base"
+    dist_momentum: float = _within("[0, 1)", 0.95)
+    ct_alpha: float = _within("(0, 1)", 0.01)
+    mda: bool = True
+    mda_momentum: float = _within("[0, 1]", 0.99)
+    prior: Literal["uniform", "estimated", "labels"] | tuple[float, ...] = "uniform"
+    ccs: bool = True
+    alpha: float = _within("(0, 1)", 0.1)
+
+    networks: int = _within("[1, 2]", 1)
+    cross_selection: bool = True
+    consistency_weight: float = _within("[0, inf)", 0.0)
+    consistency_selected_only: bool = False
+    sharpen: float = _within("(0, inf)", 2.0)
+    mixup_beta: float = _within("[0, inf)", 4.0)
+    contrastive_weight: float = _within("[0, inf)", 0.0)
+    contrastive_temperature: float = _within("(0, inf)", 0.05)
+
+    reported: Literal["best_val", "last", "last10"] = "best_val"
+    tracked_samples: int = _within("[0, 256]", 0)
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value = convert(spec.name, getattr(self, spec.name), _KINDS[spec.name])
+            object.__setattr__(self, spec.name, value)
+            if spec.metadata and value is not None and not _contains(spec.metadata["interval"], value):
+                raise ValueError(f"{spec.name} must lie in {spec.metadata['interval']}, not {value}")
+        if self.backbone not in OWN_BACKBONES and not self.backbone.startswith(("timm:", "open_clip:")):
+            refuse_unknown("backbone", [self.backbone], [*OWN_BACKBONES, "timm:NAME", "open_clip:NAME/TAG"])
+        if self.noise not in ("none", *SYNTHETIC_NOISE, *HUMAN_NOISE.get(self.dataset, ())):
+            raise ValueError(f"{self.dataset} has no {self.noise!r} labels")
+        if self.noise_rate and self.noise not in SYNTHETIC_NOISE:
+            raise ValueError(f"noise_rate needs a synthetic noise ({', '.join(SYNTHETIC_NOISE)}), not {self.noise!r}")
+        if self.warmup > self.epochs:
+            raise ValueError(f"warmup ({self.warmup}) must not exceed epochs ({self.epochs})")
+        if min(self.lr_drops, default=1) < 1:
+            raise ValueError(f"lr_drops must be epochs from 1 on, not {self.lr_drops}")
+
+    def but(self, **changes: Any) -> "Config":
+        """A changed copy. New `epochs` scale the warm-up and the learning-rate drops, unless those are given too."""
+        refuse_unknown("config field", changes, _KINDS)
+        if "epochs" in changes:
+            scale = convert("epochs", changes["epochs"], int) / self.epochs
+            changes.setdefault("warmup", max(1, round(self.warmup * scale)))
+            changes.setdefault("lr_drops", [max(1, round(drop * scale)) for drop in self.lr_drops])
+        if "noise" in changes and changes["noise"] not in SYNTHETIC_NOISE:
+            changes.setdefault("noise_rate", 0)
+        return replace(self, **changes)
+
+    def without(self, *names: str) -> "Config":
+        """A copy with these fields at their defaults."""
+        return replace(self, **{name: getattr(Config, name) for name in names})
+
+    def essence(self) -> "Config":
+        """A copy without the settings of parts that are switched off, so that equal runs compare equal."""
+        unused = {
+            "mda_momentum prior": not self.mda,
+            "alpha": not self.ccs,
+            "dist_momentum": self.selector not in ("dist", "dist+ct"),
+            "ct_alpha": self.selector not in ("ct", "dist+ct"),
+            "cross_selection": self.networks == 1,
+            "consistency_selected_only sharpen mixup_beta": not self.consistency_weight,
+            "contrastive_temperature": not self.contrastive_weight,
+            "lr_drops": self.schedule != "step",
+            "lr_final": self.schedule != "cosine",
+        }
+        return self.without(*" ".join(names for names, is_unused in unused.items() if is_unused).split())
+
+    def through_warmup(self) -> "Config":
+        """Equal for runs whose weights are equal until the warm-up ends."""
+        later = ["selector", "ccs", "cross_selection", "consistency_selected_only", "reported", "tracked_samples"]
+        if not self.consistency_weight:  # else MDA shapes the warm-up's pseudo-labels
+            later += ["mda", "mda_momentum", "prior"]
+        return self.without(*later, "alpha").essence()
+
+
+_KINDS = get_type_hints(Config)
+
+
+def _contains(interval: str, value: float) -> bool:
+    low, high = map(float, interval[1:-1].split(","))
+    return low < value < high or (value == low and interval[0] == "[") or (value == high and interval[-1] == "]")

@@ -1,0 +1,75 @@
+"""Per-image augmentation of whole batches of uint8 [N, C, H, W], on whatever device holds them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchvision.transforms import v2
+
+View = Literal["plain", "weak", "strong"]
+Operation = tuple[str, float]
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Weak: zero-pad, random crop, flip. Strong: a fresh weak view, then the named AutoAugment policy."""
+
+    pad: int = 4
+    flip: bool = True
+    policy: Literal["cifar10", "imagenet", "svhn"] = "cifar10"
+
+    def view(self, images: Tensor, kind: View, rng: np.random.Generator) -> Tensor:
+        if kind == "plain":
+            return images
+        if self.pad:
+            images = random_crop(images, self.pad, rng)
+        if self.flip:
+            flipped = torch.as_tensor(rng.random(len(images)) < 0.5, device=images.device)
+            images = torch.where(flipped[:, None, None, None], images.flip(-1), images)
+        return auto_augment(images, self.policy, rng) if kind == "strong" else images
+
+
+def random_crop(images: Tensor, pad: int, rng: np.random.Generator) -> Tensor:
+    count, _, height, width = images.shape
+    top, left = torch.as_tensor(rng.integers(2 * pad + 1, size=(2, count)), device=images.device)
+    windows = F.pad(images, [pad] * 4).unfold(2, height, 1).unfold(3, width, 1)
+    return windows[torch.arange(count, device=images.device), :, top, left]
+
+
+def auto_augment(images: Tensor, policy: str, rng: np.random.Generator) -> Tensor:
+    """torchvision's AutoAugment, which draws once per call, with a draw per image.
+
+    Images that drew the same operation go through torchvision's kernel together.
+    """
+    transform = v2.AutoAugment(v2.AutoAugmentPolicy(policy))
+    images = images.clone(memory_format=torch.contiguous_format)
+    for stage in draw_operations(transform, len(images), images.shape[2:], rng):
+        for (name, magnitude), members in stage.items():
+            rows = torch.as_tensor(members, device=images.device)
+            images[rows] = transform._apply_image_or_video_transform(
+                images[rows], name, magnitude, transform.interpolation, transform._fill
+            )
+    return images
+
+
+def draw_operations(
+    transform: v2.AutoAugment, count: int, size: torch.Size, rng: np.random.Generator
+) -> list[dict[Operation, np.ndarray]]:
+    """For a sub-policy's first and second step: which images get which operation."""
+    drawn = rng.integers(len(transform._policies), size=count)
+    stages = []
+    for steps in zip(*transform._policies, strict=True):
+        chance, negated = rng.random(count), rng.random(count) < 0.5
+        groups: dict[Operation, np.ndarray] = defaultdict(lambda: np.zeros(count, dtype=bool))
+        for number, (name, probability, level) in enumerate(steps):
+            magnitudes, signed = transform._AUGMENTATION_SPACE[name]
+            magnitude = 0.0 if level is None else float(magnitudes(10, *size)[level])
+            applies = (drawn == number) & (chance < probability)
+            groups[name, magnitude] |= applies & ~negated
+            groups[name, -magnitude if signed else magnitude] |= applies & negated
+        stages.append({operation: members.nonzero()[0] for operation, members in groups.items() if members.any()})
+    return stages

@@ -1,0 +1,80 @@
+"""From a config to its benchmark: read the images, then cut the tail, subsample, hold out and add noise."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dss.config import SYNTHETIC_NOISE, Config
+from dss.data import cifar, demo, noise, splits
+from dss.data.augment import Augmentation
+from dss.data.batches import Resident
+from dss.data.benchmark import Benchmark, ImageSet, Split
+from dss.seeding import derive
+
+_DEMO_SETS = {"digits10": demo.digits, "digits100": demo.digit_pairs}
+_DIGIT_VIEWS = Augmentation(pad=0, flip=False, policy="svhn")  # a mirrored digit is no longer that digit
+
+
+class Catalog:
+    """Loads benchmarks. Those of one data set share one copy of its images on the device."""
+
+    def __init__(self, data_dir: Path, device: torch.device) -> None:
+        self.data_dir, self.device = data_dir, device
+        self._sets: dict[str, tuple[ImageSet, Split, Split, str]] = {}
+        self._benchmarks: dict[tuple[object, ...], Benchmark] = {}
+
+    def load(self, config: Config) -> Benchmark:
+        names = "dataset noise noise_rate imbalance val_fraction train_size test_size seed"
+        key = tuple(getattr(config, name) for name in names.split())
+        if key not in self._benchmarks:
+            self._benchmarks[key] = self._build(config)
+        return self._benchmarks[key]
+
+    def _read(self, name: str) -> tuple[ImageSet, Split, Split, str]:
+        if name not in self._sets:
+            images = _DEMO_SETS[name]() if name in _DEMO_SETS else cifar.read_cifar(name, self.data_dir)
+            views = _DIGIT_VIEWS if name in _DEMO_SETS else Augmentation()
+            train, test = (
+                Split(Resident(torch.as_tensor(pixels, device=self.device), views), labels, labels)
+                for pixels, labels in [
+                    (images.train_images, images.train_labels),
+                    (images.test_images, images.test_labels),
+                ]
+            )
+            self._sets[name] = images, train, test, _digest(images.train_images, images.test_images)
+        return self._sets[name]
+
+    def _build(self, config: Config) -> Benchmark:
+        images, whole, test, pixel_digest = self._read(config.dataset)
+        true_labels, num_classes = images.train_labels, len(images.classes)
+        if config.noise not in ("none", *SYNTHETIC_NOISE):
+            human_labels = cifar.read_human_labels(config.dataset, config.noise, self.data_dir, true_labels)
+            whole = replace(whole, labels=human_labels)
+
+        def with_noise(rows: np.ndarray, purpose: str) -> Split:
+            split = whole.take(rows)
+            if config.noise not in SYNTHETIC_NOISE or not config.noise_rate or not len(rows):
+                return split
+            pixels = [images.train_images[rows]] if config.noise == "instance" else []
+            draw, rng = getattr(noise, config.noise), derive(config.seed, purpose)
+            return replace(split, labels=draw(split.labels, num_classes, config.noise_rate, rng, *pixels))
+
+        rows = splits.long_tail(true_labels, num_classes, config.imbalance, derive(config.seed, "tail"))
+        rows = rows[splits.stratified(true_labels[rows], config.train_size, derive(config.seed, "subset"))]
+        held_out = splits.stratified(
+            true_labels[rows], round(len(rows) * config.val_fraction), derive(config.seed, "val")
+        )
+        train, val = with_noise(np.delete(rows, held_out), "train noise"), with_noise(rows[held_out], "val noise")
+        test = test.take(splits.stratified(test.labels, config.test_size, derive(0, "test")))
+        fingerprint = f"{pixel_digest}-{_digest(rows, held_out, train.labels, val.labels, test.labels)}"
+        return Benchmark(train, val or None, {"test": test}, images.classes, images.statistics, fingerprint)
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array))
+    return digest.hexdigest()[:12]

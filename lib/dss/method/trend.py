@@ -1,0 +1,69 @@
+"""The Mann-Kendall trend test (Eq. 1-4), for many series at once."""
+
+import math
+from collections.abc import Iterator
+from statistics import NormalDist
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+
+class History(Protocol):
+    """Where past values are kept: a list, or anything that acts like one."""
+
+    def append(self, values: Tensor, /) -> None: ...
+    def clear(self) -> None: ...
+    def __iter__(self) -> Iterator[Tensor]: ...
+    def __len__(self) -> int: ...
+
+
+class MannKendall(nn.Module):
+    """Series of the given shape that grow by one value per `update`; each update costs one pass over the past."""
+
+    s: Tensor
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("s", torch.zeros(shape, dtype=torch.int32))
+        self.history: History = []
+
+    @torch.no_grad()
+    def update(self, values: Tensor) -> None:
+        # Half precision would turn small probabilities into ties.
+        now = values.to(torch.promote_types(values.dtype, torch.float32), copy=True)
+        gain, difference = torch.zeros_like(now), torch.empty_like(now)
+        for past in self.history:
+            gain += torch.sub(now, past.to(now.device), out=difference).sign_()  # Eq. 2
+        self.s += gain.int()  # Eq. 1: the terms of the newest j
+        self.history.append(now)
+
+    def z(self) -> Tensor:
+        n = max(len(self.history), 2)  # S is 0 before the second value
+        variance = n * (n - 1) * (2 * n + 5) / 18  # Eq. 3
+        return (self.s - self.s.sign()) / math.sqrt(variance)  # Eq. 4
+
+    def rising(self, alpha: float) -> Tensor:
+        """Which series trend upward at significance level `alpha` (Eq. 5)."""
+        return self.z() > NormalDist().inv_cdf(1 - alpha)
+
+    def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination.update({f"{prefix}history.{epoch}": values for epoch, values in enumerate(self.history)})
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        self.history.clear()
+        while (name := f"{prefix}history.{len(self.history)}") in state:
+            self.history.append(state.pop(name).to(self.s.device))
+        super()._load_from_state_dict(state, prefix, *args)
+
+
+def mann_kendall_z(series: Any) -> Tensor:
+    """The standardised trend statistic Z of each series: [epochs, ...] -> [...]."""
+    series = torch.as_tensor(series, dtype=torch.float64)
+    if series.ndim == 0 or series.isnan().any():
+        raise ValueError("series must have shape [epochs, ...] and hold no NaN")
+    trend = MannKendall(*series.shape[1:]).to(series.device)
+    for values in series:
+        trend.update(values)
+    return trend.z()

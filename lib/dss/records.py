@@ -1,0 +1,110 @@
+"""Records: the small, plain result of each run. docs/records.md describes the format."""
+
+import hashlib
+import io
+import json
+import re
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dss.config import Config
+from dss.files import atomic_write
+from dss.identity import identity
+from dss.progress import say
+
+FORMAT_VERSION = 1
+METHOD_VERSION = 1
+"""Raise it when a change to training changes results: every run then gets a new key."""
+
+
+def settings(config: Config) -> dict[str, Any]:
+    """The config as plain values."""
+    plain = {spec.name: getattr(config, spec.name) for spec in fields(config)}
+    return plain | {"selector": identity(config.selector) if callable(config.selector) else config.selector}
+
+
+def record_key(config: Config) -> str:
+    """Names a run. Fields at their default are left out, so adding a field keeps every key."""
+    plain = settings(config.essence())
+    changed = {name: value for name, value in plain.items() if value != getattr(Config, name)}
+    digest = hashlib.sha256(json.dumps([METHOD_VERSION, changed], sort_keys=True).encode()).hexdigest()[:12]
+    parts = [config.dataset, config.noise, plain["selector"][:40], "mda" * config.mda, "ccs" * config.ccs]
+    return re.sub(r"[^a-z0-9]+", "-", "-".join([*parts, f"seed{config.seed}", digest]).lower())
+
+
+@dataclass(frozen=True)
+class Record:
+    key: str
+    config: dict[str, Any]
+    status: str  # "finished" or "diverged"
+    metrics: dict[str, list[float | None]]  # one value per epoch
+    data: dict[str, Any]
+    provenance: dict[str, Any]
+    arrays: dict[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
+
+    def curve(self, metric: str) -> np.ndarray:
+        """A metric per epoch, NaN where it is undefined."""
+        return np.array(self.metrics[metric], dtype=float)
+
+    def score(self, metric: str = "test_accuracy", rule: str | None = None) -> float:
+        """A metric at the epoch that the config reports, or by another `rule`. NaN for a diverged run."""
+        if self.status != "finished":
+            return np.nan
+        match rule or self.config["reported"]:
+            case "best_val":
+                return float(self.curve(metric)[self.curve("val_accuracy").argmax()])
+            case "last10":
+                return float(self.curve(metric)[-10:].mean())
+            case "last":
+                return float(self.curve(metric)[-1])
+        raise ValueError(f"rule must be best_val, last10 or last, not {rule!r}")
+
+
+class Store:
+    """The records under `folder/records`, with unfinished runs under `folder/checkpoints`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.records, self.checkpoints = folder / "records", folder / "checkpoints"
+        self._reported: set[Path] = set()
+
+    def find(self, config: Config) -> Record | None:
+        return self.read(record_key(config))
+
+    def read(self, key: str) -> Record | None:
+        """None if there is no such record, or only a damaged one."""
+        path = self.records / f"{key}.json"
+        if not path.exists():
+            return None
+        try:
+            content = json.loads(path.read_bytes())
+            if content["format_version"] > FORMAT_VERSION:
+                raise RuntimeError(f"{path} was written by a newer dss: upgrade to read it")
+            arrays = {}
+            if content["arrays_sha256"]:
+                packed = path.with_suffix(".npz").read_bytes()
+                if hashlib.sha256(packed).hexdigest() != content["arrays_sha256"]:
+                    raise ValueError("its .npz file does not match")
+                arrays = dict(np.load(io.BytesIO(packed), allow_pickle=False))
+            return Record(key, *(content[name] for name in _STORED), arrays)
+        except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
+            if path not in self._reported:
+                self._reported.add(path)
+                say(f"{path} is damaged ({error}); its run counts as not done.")
+            return None
+
+    def write(self, record: Record) -> None:
+        """The JSON file comes last: a record exists once it does."""
+        path = self.records / f"{record.key}.json"
+        content: dict[str, Any] = {"format_version": FORMAT_VERSION, "arrays_sha256": None}
+        if record.arrays:
+            np.savez_compressed(packed := io.BytesIO(), allow_pickle=False, **record.arrays)
+            atomic_write(path.with_suffix(".npz"), packed.getvalue())
+            content["arrays_sha256"] = hashlib.sha256(packed.getvalue()).hexdigest()
+        content |= {name: getattr(record, name) for name in _STORED}
+        atomic_write(path, json.dumps(content, separators=(",", ":"), allow_nan=False) + "\n")
+
+
+_STORED = ("config", "status", "metrics", "data", "provenance")

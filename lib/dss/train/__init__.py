@@ -1,0 +1,1 @@
+"""One learner, one epoch loop, and what makes it fast and resumable."""

@@ -1,0 +1,88 @@
+"""A run's state on disk: `state.safetensors`, and one file per epoch of trend history, each written once."""
+
+import json
+import shutil
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from dss.files import atomic_write
+from dss.progress import say
+from dss.train.run import Run
+
+FORMAT_VERSION = 1
+INTERVAL_SECONDS = 30.0
+_COST_LIMIT = 0.01  # the share of time that training may stand still for snapshots
+
+
+class Checkpoint:
+    """Training waits only for a copy of its state; a thread writes it. One process at a time may use a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._state_file = folder, folder / "state.safetensors"
+        self._written: set[str] = set()
+        self._writing: Future[None] | None = None
+        self._due = time.monotonic() + INTERVAL_SECONDS
+
+    def restore(self, run: Run) -> None:
+        """Bring a new run to where the stored one stopped. A damaged checkpoint counts as none."""
+        if not self._state_file.exists():
+            return
+        try:
+            with safe_open(self._state_file, "pt") as file:
+                values = json.loads(file.metadata()["run"])
+            if values["format_version"] > FORMAT_VERSION:
+                raise RuntimeError(f"{self.folder} was written by a newer dss: upgrade to go on with it")
+            tensors = {}
+            for name in ["state", *values["history"]]:
+                tensors |= safetensors.torch.load((self.folder / f"{name}.safetensors").read_bytes())
+        except (SafetensorError, FileNotFoundError) as error:
+            say(f"The checkpoint in {self.folder} is damaged ({error}); its run starts again.")
+            self.remove()
+            return
+        if values["data"] != run.benchmark.fingerprint:
+            raise ValueError(f"{self.folder} was trained on other data: restore that data, or delete the folder")
+        run.load_state(tensors, values)
+        self._written = set(values["history"])
+
+    def save_if_due(self, run: Run, runs_at_once: int = 1) -> None:
+        if (start := time.monotonic()) >= self._due and (self._writing is None or self._writing.done()):
+            self.save(run)
+            self._due = start + max(INTERVAL_SECONDS, (time.monotonic() - start) * runs_at_once / _COST_LIMIT)
+
+    def save(self, run: Run) -> None:
+        """Start saving; `wait` returns once it is on disk."""
+        self.wait()
+        tensors, values = run.state()
+        history = {name: tensors.pop(name) for name in list(tensors) if ".history." in name}
+        snapshot = {
+            name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format) for name, tensor in tensors.items()
+        }
+        header = json.dumps(values | {"format_version": FORMAT_VERSION, "history": list(history)})
+        writer = ThreadPoolExecutor(1)
+        self._writing = writer.submit(self._write, history, snapshot, header)
+        writer.shutdown(wait=False)
+
+    def wait(self) -> None:
+        """Raises what the writer met, such as a full disk."""
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def remove(self) -> None:
+        if self._writing:
+            self._writing.exception()  # wait for it; its outcome no longer matters
+        self._writing, self._written = None, set()
+        self._state_file.unlink(missing_ok=True)  # first, so that a kill leaves no state without its history
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _write(self, history: dict[str, Tensor], snapshot: dict[str, Tensor], header: str) -> None:
+        for name in history.keys() - self._written:
+            atomic_write(self.folder / f"{name}.safetensors", safetensors.torch.save({name: history[name]}))
+            self._written.add(name)
+        atomic_write(self._state_file, safetensors.torch.save(snapshot, {"run": header}))

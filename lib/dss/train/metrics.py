@@ -1,0 +1,63 @@
+"""What is measured after each epoch. docs/records.md lists the names; NaN marks a share of nothing."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from dss.method.plugin import DSS
+
+
+def accuracy_metrics(name: str, logits: Sequence[Tensor], labels: Tensor) -> dict[str, Tensor]:
+    """Of the networks' summed logits and, if there are two, of each one's own."""
+    joint = torch.stack(list(logits)).sum(0)
+    metrics = {f"{name}_accuracy": _percent(joint.argmax(1) == labels)}
+    if joint.shape[1] > 10:
+        metrics[f"{name}_top5"] = _percent((joint.topk(5).indices == labels[:, None]).any(1))
+    if len(logits) > 1:
+        metrics |= {f"{name}_accuracy_{n}": _percent(own.argmax(1) == labels) for n, own in enumerate(logits, 1)}
+    return metrics
+
+
+def selection_metrics(dss: DSS, logits: Tensor, labels: Tensor, true_labels: Tensor | None) -> dict[str, Tensor]:
+    metrics = {"selected": _percent(dss.selected), "excluded_per_sample": dss.excluded.sum() / len(labels)}
+    if true_labels is None:
+        return metrics
+    right, predicted = labels == true_labels, logits.argmax(1)
+    metrics |= {
+        "precision": _percent(right, among=dss.selected),
+        "recall": _percent(dss.selected, among=right),
+        "true_class_excluded": _percent(dss.excluded.gather(1, true_labels[:, None])[:, 0], among=~right),
+        "correct": _percent(predicted == true_labels),
+        "memorised": _percent((predicted == labels) & ~right),
+    }
+    if dss.trend is not None and len(dss.trend.history) >= dss.warmup:
+        metrics |= trend_metrics(dss.trend.s, len(dss.trend.history), labels, true_labels)
+    return metrics
+
+
+def trend_metrics(s: Tensor, epochs: int, labels: Tensor, true_labels: Tensor) -> dict[str, Tensor]:
+    """How well Z tells each sample's true class from its other classes (Figure 1).
+
+    Z ranks as the whole number S - sign(S) does, so a histogram stands in for sorting N × K scores.
+    """
+    highest = epochs * (epochs - 1) // 2
+    rank = highest - (s - s.sign())
+    classes = torch.arange(s.shape[1], device=s.device)
+    kind = (classes == true_labels[:, None]) + 2 * (classes == labels[:, None]) + 4 * (labels != true_labels)[:, None]
+    counts = (rank * 8 + kind).flatten().bincount(minlength=8 * (2 * highest + 1)).view(-1, 8).T.double()
+    other_of_right, true_of_right, other_of_wrong, true_of_wrong, given_of_wrong = counts[[0, 3, 4, 5, 6]]
+    metrics = {}
+    for group, positives, negatives in [
+        ("correct", true_of_right, other_of_right),
+        ("mislabelled", true_of_wrong, other_of_wrong + given_of_wrong),
+        ("mislabelled_without_given", true_of_wrong, other_of_wrong),
+    ]:
+        hits, false_alarms = positives.cumsum(0), negatives.cumsum(0)
+        metrics[f"auroc_{group}"] = (negatives * (hits - positives / 2)).sum() / (hits[-1] * false_alarms[-1])
+        metrics[f"auprc_{group}"] = (positives * hits / (hits + false_alarms).clamp_min(1)).sum() / hits[-1]
+    return metrics
+
+
+def _percent(hits: Tensor, among: Tensor | None = None) -> Tensor:
+    return 100 * hits.sum() / len(hits) if among is None else 100 * (hits & among).sum() / among.sum()

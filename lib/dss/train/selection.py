@@ -1,0 +1,61 @@
+"""The DSS object that a config describes."""
+
+import copy
+
+import numpy as np
+
+from dss.config import Config
+from dss.data.benchmark import Benchmark
+from dss.method import selectors
+from dss.method.plugin import DSS
+
+
+def build_dss(config: Config, benchmark: Benchmark) -> DSS:
+    num_samples, num_classes = len(benchmark.train), len(benchmark.classes)
+    return DSS(
+        num_samples,
+        num_classes,
+        config.warmup,
+        selector=_selector(config, num_samples, num_classes),
+        mda=config.mda,
+        momentum=config.mda_momentum,
+        prior=_prior(config, benchmark) if config.mda else None,
+        ccs=config.ccs,
+        alpha=config.alpha,
+    )
+
+
+def _selector(config: Config, num_samples: int, num_classes: int) -> selectors.Selector:
+    match config.selector:
+        case "none":
+            return selectors.everything
+        case "base":
+            return selectors.base
+        case "gmm":
+            return selectors.gmm
+        case "dist":
+            return selectors.DIST(num_samples, config.dist_momentum)
+        case "ct":
+            return selectors.CT(num_samples, num_classes, config.ct_alpha)
+        case "dist+ct":
+            dist = selectors.DIST(num_samples, config.dist_momentum)
+            return selectors.Either(dist, selectors.CT(num_samples, num_classes, config.ct_alpha))
+        case type() as custom_class:
+            return custom_class(num_samples, num_classes)
+        case custom:
+            return copy.deepcopy(custom)  # runs must not share its memory
+
+
+def _prior(config: Config, benchmark: Benchmark) -> list[float] | None:
+    if config.prior == "uniform":
+        return None
+    if isinstance(config.prior, tuple):
+        return list(config.prior)
+    if config.prior == "labels":
+        labels = benchmark.train.labels
+    elif benchmark.val is None:
+        raise ValueError("prior 'estimated' needs held-out samples: raise val_fraction or train_size")
+    else:  # the paper's small clean validation set
+        labels = benchmark.val.labels if benchmark.val.true_labels is None else benchmark.val.true_labels
+    # At zero, a class that a small sample happens to miss could never be selected.
+    return np.bincount(labels, minlength=len(benchmark.classes)).clip(min=1).tolist()

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+import uuid
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,11 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.records, self.checkpoints = folder / "records", folder / "checkpoints"
         self._reported: set[Path] = set()
+
+    def check_writable(self) -> None:
+        for folder in self.records, self.checkpoints:
+            atomic_write(probe := folder / f".{uuid.uuid4().hex}.partial", "Can this folder take a file?")
+            probe.unlink()
 
     def find(self, config: Config) -> Record | None:
         return self.read(record_key(config))

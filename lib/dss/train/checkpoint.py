@@ -4,6 +4,7 @@ import json
 import shutil
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import safetensors.torch
@@ -74,10 +75,14 @@ class Checkpoint:
         if writing:
             writing.result()
 
+    def settle(self) -> None:
+        """Let the writer finish, where its outcome no longer matters."""
+        with suppress(OSError):
+            self.wait()
+
     def remove(self) -> None:
-        if self._writing:
-            self._writing.exception()  # wait for it; its outcome no longer matters
-        self._writing, self._written = None, set()
+        self.settle()
+        self._written = set()
         self._state_file.unlink(missing_ok=True)  # first, so that a kill leaves no state without its history
         shutil.rmtree(self.folder, ignore_errors=True)
 

@@ -15,6 +15,7 @@ from dss.seeding import derive
 from dss.train import metrics
 from dss.train.accelerate import Work, side_by_side
 from dss.train.learner import Learner
+from dss.train.selection import build_dss
 
 
 def check(config: Config, benchmark: Benchmark) -> None:
@@ -23,11 +24,11 @@ def check(config: Config, benchmark: Benchmark) -> None:
         raise ValueError("fewer than two training samples are left: raise train_size or lower val_fraction")
     if config.reported == "best_val" and benchmark.tests and benchmark.val is None:
         raise ValueError("reported 'best_val' needs held-out samples: raise val_fraction, or set reported to 'last'")
+    build_dss(config, benchmark)  # a prior that does not fit
 
 
 class Run:
     def __init__(self, config: Config, benchmark: Benchmark, device: torch.device) -> None:
-        check(config, benchmark)
         self.config, self.benchmark, self.device = config, benchmark, device
         self.learners = [Learner(config, benchmark, device, number) for number in range(config.networks)]
         self.held_out = ({"val": benchmark.val} if benchmark.val else {}) | dict(benchmark.tests)

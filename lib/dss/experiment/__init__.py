@@ -1,0 +1,1 @@
+"""Running grids of configs, from Python and from the notebooks."""

@@ -1,0 +1,31 @@
+"""Rough run times, for telling people what they are about to start. docs/speed.md gives the basis."""
+
+from collections.abc import Iterable
+
+from dss.config import Config
+
+_H100_PASSES_PER_SECOND = 45_000  # PreActResNet-18 training passes over one image
+_TWO_CORE_PASSES_PER_SECOND = 55
+
+
+def passes(config: Config) -> float:
+    """A paper-profile run's work, in PreActResNet-18 training passes."""
+    images = 50_000 * (0.4 if config.imbalance > 1 else 1) * (1 - config.val_fraction)
+    views = 1 + (config.consistency_weight > 0) + (config.contrastive_weight > 0)
+    return config.epochs * config.networks * views * images
+
+
+def describe_time(configs: Iterable[Config]) -> str:
+    work = sum(map(passes, configs))
+    gpu, cpu = _duration(work / _H100_PASSES_PER_SECOND), _duration(work / _TWO_CORE_PASSES_PER_SECOND)
+    return f"roughly {gpu} on one H100, {cpu} on two CPU cores"
+
+
+def h100_time(configs: Iterable[Config]) -> str:
+    return _duration(sum(map(passes, configs)) / _H100_PASSES_PER_SECOND)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 72 * 3600 else f"{seconds / 86_400:,.0f} days"

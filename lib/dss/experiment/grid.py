@@ -1,0 +1,45 @@
+"""From configs to records."""
+
+import math
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from dss.config import Config
+from dss.files import folder_or_default
+from dss.progress import say
+from dss.records import Record, Store, record_key
+
+
+def run_grid(
+    configs: Iterable[Config],
+    results_dir: str | Path | None = None,
+    *,
+    data_dir: str | Path | None = None,
+    device: str | None = None,
+    minutes: float | None = None,
+    scheduler: str | None = None,
+) -> list[Record | None]:
+    """Each config's record, training only those that `results_dir/records` lacks.
+
+    After `minutes`, runs stop at their next epoch's end and give None; a later call goes on from there.
+    With a Dask `scheduler` address the runs train on its workers, else on `device` or on all local GPUs.
+    """
+    if minutes is not None and not minutes > 0:
+        raise ValueError(f"minutes must be above 0, not {minutes}")
+    configs = list(configs)
+    store = Store(folder_or_default(results_dir, "results/own-grids"))
+    missing = list({record_key(config): config for config in configs if store.find(config) is None}.values())
+    if missing:
+        from dss.experiment import workers  # stored records need no torch
+
+        store.check_writable()
+        deadline = time.time() + 60 * (minutes or math.inf)
+        if scheduler:
+            workers.train_on_cluster(missing, store, data_dir, device, deadline, scheduler)
+        else:
+            workers.train_locally(missing, store, data_dir, workers.local_devices(device), deadline)
+    records = [store.find(config) for config in configs]
+    if None in records:
+        say(f"Time is up with {records.count(None)} of {len(records)} runs unfinished. Run the same again to go on.")
+    return records

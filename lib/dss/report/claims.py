@@ -1,0 +1,54 @@
+"""The paper's statements, tested on records."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import pandas as pd
+
+from dss.report.results import Cell, Finding, Results, show
+from dss.report.tables import markdown
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`test` says whether the claim holds and gives the numbers. It is called once all `cells` have records."""
+
+    text: str
+    cells: Sequence[Cell]
+    test: Callable[[Results], tuple[bool, str]]
+
+
+def ordering(text: str, cells: Sequence[Cell], metric: str = "test_accuracy", rule: str | None = None) -> Claim:
+    """The claim that the mean of `metric` rises from each cell to the next."""
+
+    def test(results: Results) -> tuple[bool, str]:
+        means = [results.mean(cell, metric, rule) for cell in cells]
+        evidence = ", ".join(f"{cell[0]} {mean:.2f}" for cell, mean in zip(cells, means, strict=True))
+        return all(lower < higher for lower, higher in pairwise(means)), evidence
+
+    return Claim(text, cells, test)
+
+
+def verdict(holds: bool | None, is_paper: bool) -> str:
+    if holds is None:
+        return "not run"
+    if is_paper:
+        return "reproduced" if holds else "not reproduced"
+    return "holds in this run" if holds else "does not hold in this run"
+
+
+def claims(results: Results, statements: Sequence[Claim]) -> None:
+    """Test the claims and show the verdicts."""
+    rows = []
+    for claim in statements:
+        holds: bool | None = None
+        evidence = "–"
+        if all(results.finished(cell) for cell in claim.cells):
+            outcome, evidence = claim.test(results)
+            holds = bool(outcome)
+        elif all(results.records[cell] for cell in claim.cells):
+            holds, evidence = False, "diverged"
+        results.findings.append(Finding(claim.text, "claimed", evidence, holds, tuple(claim.cells)))
+        rows.append({"The paper's claim": claim.text, "Ours": evidence, "Verdict": verdict(holds, results.is_paper)})
+    show(markdown(pd.DataFrame(rows)))

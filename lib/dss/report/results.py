@@ -1,0 +1,75 @@
+"""A grid's records, and showing things in a notebook."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from dss.config import SYNTHETIC_NOISE, Config
+from dss.files import atomic_write
+from dss.records import Record
+
+Cell = tuple[str, str]
+"""(row, column): a method and a benchmark."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A table cell or a claim, set against the paper. `holds` is None where it was not run."""
+
+    subject: str
+    published: str
+    ours: str
+    holds: bool | None
+    cells: tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+    label: str  # what kind of run this is; it stands on every table and figure
+    is_paper: bool
+    configs: dict[Cell, Config]
+    records: dict[Cell, list[Record]]  # one per seed that is stored
+    stem: Path | None  # where files go, less their ending; None writes none
+    findings: list[Finding] = field(default_factory=list)
+    written: list[Path] = field(default_factory=list)
+
+    def finished(self, cell: Cell) -> list[Record]:
+        return [record for record in self.records.get(cell, []) if record.status == "finished"]
+
+    def scores(self, cell: Cell, metric: str = "test_accuracy", rule: str | None = None) -> np.ndarray:
+        """One per finished seed."""
+        return np.array([record.score(metric, rule) for record in self.finished(cell)])
+
+    def mean(self, cell: Cell, metric: str = "test_accuracy", rule: str | None = None) -> float:
+        return float(self.scores(cell, metric, rule).mean())
+
+    def heading(self, cell: Cell) -> str:
+        """The cell's column, or what stands in for it in the demo."""
+        config = self.configs.get(cell)
+        if config is None or not self.is_demo:
+            return cell[1]
+        noise = f"{config.noise_rate:.0%} {config.noise}" if config.noise in SYNTHETIC_NOISE else "no"
+        return f"{config.dataset}, {noise} noise (for {cell[1]})"
+
+    @property
+    def is_demo(self) -> bool:
+        return any(config.dataset.startswith("digits") for config in self.configs.values())
+
+    def write(self, ending: str, content: bytes | str) -> None:
+        if self.stem is not None:
+            atomic_write(path := self.stem.with_name(self.stem.name + ending), content)
+            self.written.append(path)
+
+
+def show(markdown: str) -> None:
+    from IPython.display import display
+
+    display({"text/markdown": markdown, "text/plain": markdown}, raw=True)
+
+
+def escape(text: object) -> str:
+    """Text that stays text in Markdown."""
+    return re.sub(r"([\\`*\[\]<>|$&]|\b_|_\b)", r"\\\1", " ".join(str(text).split()))

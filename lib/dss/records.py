@@ -94,7 +94,7 @@ class Store:
                 if hashlib.sha256(packed).hexdigest() != content["arrays_sha256"]:
                     raise ValueError("its .npz file does not match")
                 arrays = dict(np.load(io.BytesIO(packed), allow_pickle=False))
-            return Record(key, *(content[name] for name in _STORED), arrays)
+            return Record(key, arrays=arrays, **{name: content[name] for name in _STORED})
         except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
             if path not in self._reported:
                 self._reported.add(path)

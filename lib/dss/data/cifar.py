@@ -58,7 +58,7 @@ def read_cifar(name: str, data_dir: Path) -> ImageSet:
 def read_human_labels(name: str, label_set: str, data_dir: Path, true_labels: np.ndarray) -> np.ndarray:
     """A CIFAR-N label set ("worst", "aggregate", "random1" to "random3"; "human" for CIFAR-100)."""
     file, md5 = _HUMAN_FILES[name]
-    allowed = [np.dtypes.Int64DType, *((part, full_name) for full_name, part in _ARRAY_PARTS.items())]
+    allowed: list[Any] = [np.dtypes.Int64DType, *((part, full_name) for full_name, part in _ARRAY_PARTS.items())]
     with _naming(fetch(data_dir / file, f"{_HUMAN_URL}/{file}", md5)) as path:
         with torch.serialization.safe_globals(allowed):
             label_sets = torch.load(path, weights_only=True)

@@ -39,7 +39,7 @@ class Checkpoint:
                 values = json.loads(file.metadata()["run"])
             if values["format_version"] > FORMAT_VERSION:
                 raise RuntimeError(f"{self.folder} was written by a newer dss: upgrade to go on with it")
-            tensors = {}
+            tensors: dict[str, Tensor] = {}
             for name in ["state", *values["history"]]:
                 tensors |= safetensors.torch.load((self.folder / f"{name}.safetensors").read_bytes())
         except (SafetensorError, FileNotFoundError) as error:

@@ -1,0 +1,56 @@
+"""Cutting a square view out of an image of any shape."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+_AREAS, _RATIOS, _ATTEMPTS = (0.08, 1.0), (3 / 4, 4 / 3), 10  # torchvision's RandomResizedCrop
+DRAWS = 2 + 2 * _ATTEMPTS
+"""How many uniform numbers decide one random crop."""
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Resize the shorter side to `resize`, then cut out `size` × `size`. `zoom` makes it a random resized crop."""
+
+    resize: int = 256
+    size: int = 224
+    zoom: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.size <= self.resize:
+            raise ValueError(f"a crop of {self.size} pixels does not fit an image resized to {self.resize}")
+
+    def at(self, size: int | None) -> "Crop":
+        """The same part of the picture, at another size."""
+        return Crop(round(self.resize * size / self.size), size, self.zoom) if size else self
+
+    def cut(self, image: Image.Image, draws: np.ndarray | None = None) -> Image.Image:
+        """The centre, or the random crop that `draws`, uniform on [0, 1), decide.
+
+        Only the part that is kept gets resampled, so a panorama costs no more than a square.
+        """
+        width, height = (int(self.resize * side / min(image.size)) for side in image.size)
+        across, down = self.size, self.size
+        if draws is None:
+            left, top = round((width - across) / 2), round((height - down) / 2)
+        else:
+            if self.zoom:
+                across, down = _zoomed(width, height, draws[2:])
+            left, top = int(draws[0] * (width - across + 1)), int(draws[1] * (height - down + 1))
+        x0, x1 = (x * image.width / width for x in (left, left + across))
+        y0, y1 = (y * image.height / height for y in (top, top + down))
+        return image.resize((self.size, self.size), Image.Resampling.BILINEAR, (x0, y0, x1, y1))
+
+
+def _zoomed(width: int, height: int, draws: np.ndarray) -> tuple[int, int]:
+    """The sides of a random resized crop. torchvision's own draws from the global generator."""
+    for area_draw, ratio_draw in draws.reshape(-1, 2).tolist():
+        area = width * height * (_AREAS[0] + area_draw * (_AREAS[1] - _AREAS[0]))
+        ratio = _RATIOS[0] * (_RATIOS[1] / _RATIOS[0]) ** ratio_draw
+        across, down = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+        if 0 < across <= width and 0 < down <= height:
+            return across, down
+    return min(width, round(height * _RATIOS[1])), min(height, round(width / _RATIOS[0]))

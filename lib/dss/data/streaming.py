@@ -1,0 +1,87 @@
+"""Batches from image files, for data sets that do not fit the device."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import joblib
+import numpy as np
+import torch
+from torch import Tensor
+
+from dss.data.augment import Augmentation, View
+from dss.data.crops import DRAWS, Crop
+from dss.data.decode import decode
+
+# Per view. A chunk is augmented at once, so its size decides the random draws: changing it changes results.
+_CHUNK_BYTES = 64 * 2**20
+_IMAGES_PER_TASK = 8
+_MOST_THREADS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Streamed:
+    """Threads decode each file once and cut a crop per view; the device flips and augments them.
+
+    Host memory holds two chunks, the one in use and the next, however many files there are. Threads need neither
+    shared memory nor a fork, and they draw no random numbers, so their count and timing change nothing.
+    """
+
+    paths: Sequence[str | Path]
+    device: torch.device
+    crop: Crop = field(default_factory=Crop)
+    augmentation: Augmentation = field(default_factory=lambda: Augmentation(pad=0, policy="imagenet"))
+    threads: int | None = None  # by default one per core
+    rows: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return 3, self.crop.size, self.crop.size
+
+    def take(self, indices: np.ndarray) -> "Streamed":
+        return replace(self, rows=self._rows(indices))
+
+    def batches(
+        self, indices: np.ndarray, batch_size: int, views: Sequence[View], rng: np.random.Generator
+    ) -> Iterator[Sequence[Tensor]]:
+        chunk_size = batch_size * max(1, _CHUNK_BYTES // (batch_size * 3 * self.crop.size**2))
+        for crops in self.crops(indices, chunk_size, views, rng):
+            on_device = crops.to(self.device, non_blocking=True).permute(0, 1, 4, 2, 3)
+            made = [self.augmentation.view(chunk, kind, rng) for chunk, kind in zip(on_device, views, strict=True)]
+            yield from zip(*(view.split(batch_size) for view in made), strict=True)
+
+    def crops(
+        self, indices: np.ndarray, chunk_size: int, views: Sequence[View], rng: np.random.Generator
+    ) -> Iterator[Tensor]:
+        """The host's share of the work: chunks of uint8 [views, N, H, W, 3], each decoded while the last is in use."""
+        rows, size = self._rows(indices), self.crop.size
+        pool = ThreadPoolExecutor(self.threads or min(joblib.cpu_count(), _MOST_THREADS), "dss-decode")
+
+        def fill(pixels: np.ndarray, part: np.ndarray, draws: np.ndarray) -> None:
+            for place, row in enumerate(part):
+                image = decode(self.paths[row], self.crop.resize)
+                for view, kind in enumerate(views):
+                    pixels[view, place] = self.crop.cut(image, None if kind == "plain" else draws[view, place])
+
+        def start(first: int) -> tuple[Tensor, list[Future[None]]]:
+            part = rows[first : first + chunk_size]
+            shape = len(views), len(part)
+            chunk = torch.empty(*shape, size, size, 3, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
+            pixels, draws = chunk.numpy(), rng.random((*shape, DRAWS))
+            spans = (slice(at, at + _IMAGES_PER_TASK) for at in range(0, len(part), _IMAGES_PER_TASK))
+            return chunk, [pool.submit(fill, pixels[:, span], part[span], draws[:, span]) for span in spans]
+
+        try:
+            upcoming = start(0)
+            for first in range(0, len(rows), chunk_size):
+                chunk, tasks = upcoming
+                upcoming = start(first + chunk_size)
+                for task in tasks:
+                    task.result()
+                yield chunk
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _rows(self, indices: np.ndarray) -> np.ndarray:
+        return indices if self.rows is None else self.rows[indices]

@@ -100,5 +100,6 @@ CPU_FIELDS = ("train_size", "test_size", "epochs", "width")
 
 
 def for_cpu(config: Config) -> Config:
-    """The `cpu` overrides: real images and real noise, cut down until a run takes a minute or two on two cores."""
-    return config.but(width=8, train_size=10_000, test_size=2_000, epochs=10 if config.networks == 2 else 40)
+    """The `cpu` overrides: real images and real noise, cut down until a run takes a few minutes on two cores."""
+    size, epochs = (2_500, 10) if config.networks == 2 else (10_000, 30)
+    return config.but(width=8, train_size=size, test_size=2_000, epochs=epochs)

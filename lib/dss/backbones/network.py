@@ -23,6 +23,7 @@ class Network(nn.Module):
 
     mean: Tensor
     std: Tensor
+    layout = torch.channels_last
 
     def __init__(self, encoder: Encoder, num_classes: int, projection: bool = False) -> None:
         super().__init__()
@@ -35,7 +36,7 @@ class Network(nn.Module):
 
     def features(self, inputs: Tensor) -> Tensor:
         if inputs.ndim == 4:
-            inputs = ((inputs - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+            inputs = ((inputs - self.mean) / self.std).contiguous(memory_format=self.layout)
             if self.size and inputs.shape[2:] != (self.size, self.size):
                 shrinks = max(inputs.shape[2:]) > self.size
                 inputs = F.interpolate(inputs, self.size, mode="bilinear", antialias=shrinks)

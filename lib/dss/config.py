@@ -7,6 +7,7 @@ from typing import Any, Literal, get_type_hints
 from dss.parameters import convert, refuse_unknown
 
 HUMAN_NOISE = {"cifar10": ("worst", "aggregate", "random1", "random2", "random3"), "cifar100": ("human",)}
+WEB_SETS = ("clothing1m", "webvision")
 SYNTHETIC_NOISE = ("symmetric", "uniform", "asymmetric", "instance")
 OWN_BACKBONES = ("preact_resnet18", "mlp", "linear")
 
@@ -21,10 +22,10 @@ class Config:
 
     seed: int = _within("[0, 4294967295]", 1)
 
-    dataset: Literal["cifar10", "cifar100", "digits10", "digits100"] = "cifar10"
+    dataset: Literal["cifar10", "cifar100", "digits10", "digits100", "clothing1m", "webvision"] = "cifar10"
     noise: Literal[
         "none", "symmetric", "uniform", "asymmetric", "instance",
-        "worst", "aggregate", "random1", "random2", "random3", "human",
+        "worst", "aggregate", "random1", "random2", "random3", "human", "web",
     ] = "none"  # fmt: skip
     noise_rate: float = _within("[0, 1]", 0.0)
     imbalance: float = _within("[1, inf)", 1.0)
@@ -37,6 +38,9 @@ class Config:
     pretrained: bool = False
     weights: str | None = None
     image_size: int | None = _within("[8, 2048]", None)
+    crop: Literal["fixed", "resized"] = "fixed"
+    statistics: Literal["backbone", "dataset"] = "backbone"
+    trained_layers: Literal["all", "blocks"] = "all"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     epochs: int = _within("[1, 10000]", 150)
@@ -78,7 +82,10 @@ class Config:
                 raise ValueError(f"{spec.name} must lie in {spec.metadata['interval']}, not {value}")
         if self.backbone not in OWN_BACKBONES and not self.backbone.startswith(("timm:", "open_clip:")):
             refuse_unknown("backbone", [self.backbone], [*OWN_BACKBONES, "timm:NAME", "open_clip:NAME/TAG"])
-        if self.noise not in ("none", *SYNTHETIC_NOISE, *HUMAN_NOISE.get(self.dataset, ())):
+        if self.dataset in WEB_SETS:
+            if self.noise != "web" or self.imbalance != 1:
+                raise ValueError(f"{self.dataset} has no true training labels: noise must be 'web' and imbalance 1")
+        elif self.noise not in ("none", *SYNTHETIC_NOISE, *HUMAN_NOISE.get(self.dataset, ())):
             raise ValueError(f"{self.dataset} has no {self.noise!r} labels")
         if self.noise_rate and self.noise not in SYNTHETIC_NOISE:
             raise ValueError(f"noise_rate needs a synthetic noise ({', '.join(SYNTHETIC_NOISE)}), not {self.noise!r}")
@@ -105,6 +112,8 @@ class Config:
     def essence(self) -> "Config":
         """A copy without the settings of parts that are switched off, so that equal runs compare equal."""
         unused = {
+            "crop": self.dataset not in WEB_SETS,
+            "statistics": self.backbone in OWN_BACKBONES,
             "mda_momentum prior": not self.mda,
             "alpha": not self.ccs,
             "dist_momentum": self.selector not in ("dist", "dist+ct"),

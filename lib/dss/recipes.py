@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from dss.config import SYNTHETIC_NOISE, Config
+from dss.config import OWN_BACKBONES, SYNTHETIC_NOISE, WEB_SETS, Config
 from dss.parameters import refuse_unknown
 
 Profile = Literal["demo", "short", "paper"]
@@ -26,6 +26,11 @@ BENCHMARKS: dict[str, dict[str, Any]] = {
         f"C100 Sym{rate}": {"dataset": "cifar100", "noise": "uniform", "noise_rate": rate / 100}
         for rate in (90, 92, 95)
     },
+}
+WEB_BENCHMARKS: dict[str, dict[str, Any]] = {
+    # CCS needs each sample's history, so Clothing1M trains on one fixed, class-balanced part of its million.
+    "Clothing1M": {"dataset": "clothing1m", "noise": "web", "train_size": 100_000},
+    "WebVision": {"dataset": "webvision", "noise": "web"},
 }
 
 _SELECTORS: dict[str, dict[str, Any]] = {
@@ -55,6 +60,9 @@ def single_network(benchmark: str, method: str = "DSS", **changes: Any) -> Confi
 
 def dss_plus(benchmark: str, **changes: Any) -> Config:
     """DSS+ as in Table 1."""
+    refuse_unknown("benchmark", [benchmark], BENCHMARKS | WEB_BENCHMARKS)
+    if benchmark in WEB_BENCHMARKS:
+        return _dss_plus_on_web_images(benchmark).but(**changes)
     config = single_network(benchmark).but(
         networks=2,
         epochs=300,
@@ -73,14 +81,77 @@ def dss_plus(benchmark: str, **changes: Any) -> Config:
     return config.but(**changes)
 
 
+def _dss_plus_on_web_images(benchmark: str) -> Config:
+    config = Config(
+        **WEB_BENCHMARKS[benchmark],
+        val_fraction=0,
+        statistics="dataset",
+        networks=2,
+        consistency_weight=1,
+        mixup_beta=0.5,
+    )
+    if benchmark == "Clothing1M":
+        return config.but(
+            backbone="timm:resnet50.tv_in1k",
+            pretrained=True,
+            epochs=50,
+            warmup=1,
+            alpha=0.5,
+            lr=2e-3,
+            batch_size=64,
+            weight_decay=5e-4,
+            lr_drops=[15],
+            consistency_selected_only=True,
+        )
+    return config.but(
+        backbone="timm:inception_resnet_v2",
+        crop="resized",
+        epochs=130,
+        warmup=30,
+        batch_size=32,
+        weight_decay=1e-4,
+        lr_drops=[50, 100],
+        reported="last",
+    )
+
+
+def clip(benchmark: str = "C100N", method: str = "DSS", **changes: Any) -> Config:
+    """Fine-tuning CLIP's ViT-B/16 as DeFT does. `method` is as in `single_network`."""
+    benchmarks = BENCHMARKS | WEB_BENCHMARKS
+    refuse_unknown("benchmark", [benchmark], benchmarks)
+    refuse_unknown("method", [method], METHODS)
+    return Config(
+        **benchmarks[benchmark],
+        **METHODS[method],
+        val_fraction=0,
+        backbone="open_clip:ViT-B-16-quickgelu/openai",
+        pretrained=True,
+        trained_layers="blocks",
+        epochs=10,
+        warmup=1,
+        batch_size=64,
+        lr=5e-4,
+        weight_decay=5e-4,
+        schedule="cosine",
+        lr_final=2e-4,
+        reported="last",
+    ).but(**changes)
+
+
 def at_profile(config: Config, profile: Profile) -> Config:
     """A paper config as the profile runs it."""
     if profile == "paper":
         return config
     if profile == "short":
+        if config.epochs <= 10:  # in two epochs no trend is significant, and CCS would do nothing
+            return config.but(train_size=10_000)
         # On short schedules flat pseudo-labels train much better than sharp ones.
         return config.but(epochs=max(2, config.epochs // 5), sharpen=0.5)
-    hundred = config.dataset == "cifar100"
+    hundred = config.dataset in ("cifar100", "webvision")
+    if config.backbone not in OWN_BACKBONES:
+        config = config.without("pretrained", "trained_layers", "train_size")
+        if config.reported == "best_val":  # the digits bring no validation set
+            config = config.without("val_fraction")
     noise, rate = (config.noise, config.noise_rate) if config.noise in ("none", *SYNTHETIC_NOISE) else ("instance", 0.4)
     return config.but(
         dataset="digits100" if hundred else "digits10",
@@ -96,10 +167,15 @@ def at_profile(config: Config, profile: Profile) -> Config:
     )
 
 
-CPU_FIELDS = ("train_size", "test_size", "epochs", "width")
+def cpu_changes(config: Config) -> dict[str, Any]:
+    """The `cpu` overrides: real images and real noise, cut down until a run takes a few minutes on two cores."""
+    if config.backbone not in OWN_BACKBONES:
+        # CCS can act from the fifth epoch on. bfloat16 is what makes a transformer affordable here.
+        sizes = {"train_size": 500, "test_size": 500, "epochs": 6, "warmup": 4, "batch_size": 16, "image_size": 64}
+        return sizes | ({"image_size": 96} if config.dataset in WEB_SETS else {"precision": "bfloat16"})
+    size, epochs = (2_500, 10) if config.networks == 2 else (10_000, 30)
+    return {"train_size": size, "test_size": 2_000, "epochs": epochs, "width": 8}
 
 
 def for_cpu(config: Config) -> Config:
-    """The `cpu` overrides: real images and real noise, cut down until a run takes a few minutes on two cores."""
-    size, epochs = (2_500, 10) if config.networks == 2 else (10_000, 30)
-    return config.but(width=8, train_size=size, test_size=2_000, epochs=epochs)
+    return config.but(**cpu_changes(config))

@@ -1,6 +1,7 @@
 """The network that a config names."""
 
 import math
+from dataclasses import replace
 
 from torch import nn
 
@@ -19,7 +20,19 @@ def build_network(
         from dss.backbones.pretrained import pretrained_encoder
 
         encoder = pretrained_encoder(config.backbone, config.pretrained, config.weights, config.image_size)
+        if config.statistics == "dataset":
+            encoder = replace(encoder, mean=statistics[0], std=statistics[1])
+    if config.trained_layers == "blocks":
+        _freeze_all_but_blocks(encoder.module, config.backbone)
     return Network(encoder, num_classes, projection=config.contrastive_weight > 0)
+
+
+def _freeze_all_but_blocks(body: nn.Module, name: str) -> None:
+    blocks = getattr(body, "transformer", getattr(body, "blocks", None))  # open_clip's name, and timm's
+    if blocks is None:
+        raise ValueError(f"{name} has no transformer blocks to train alone: set trained_layers to 'all'")
+    body.requires_grad_(False)
+    blocks.requires_grad_(True)
 
 
 def _own_body(config: Config, shape: tuple[int, ...]) -> tuple[nn.Module, int]:

@@ -99,7 +99,7 @@ class Experiment:
             "short": "Shortened run on the real benchmark",
             "paper": "Changed protocol",
         }[self.profile]
-        changed = recipes.CPU_FIELDS if isinstance(self.overrides, str) else self.overrides
+        changed = recipes.cpu_changes(configs[0]) if isinstance(self.overrides, str) else self.overrides
         values = {name: dict.fromkeys(str(getattr(config, name)) for config in configs) for name in changed}
         listed = ", ".join(f"{name}={'/'.join(texts)}" for name, texts in values.items())
         return f"{kind}{f', overridden with {listed}' if listed else ''}. Not a reproduction."

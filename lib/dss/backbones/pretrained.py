@@ -15,28 +15,49 @@ def pretrained_encoder(name: str, pretrained: bool, weights: str | None, image_s
     `weights`, a local file, takes the place of the download; with neither it nor `pretrained` the weights are random.
     `image_size` replaces the model's own input side.
     """
-    library, _, model_name = name.partition(":")
-    if library not in ("timm", "open_clip") or not model_name:
-        raise ValueError(f"backbone must be 'timm:NAME' or 'open_clip:NAME/TAG', not {name!r}")
+    size = input_size(name)
     if weights is not None and not Path(weights).is_file():
         raise FileNotFoundError(f"weights file not found: {weights}")
+    library, _, model_name = name.partition(":")
     build = _timm_encoder if library == "timm" else _open_clip_encoder
-    return build(model_name, pretrained, weights, image_size)
+    return build(model_name, pretrained, weights, image_size or size)
 
 
-def _timm_encoder(name: str, pretrained: bool, weights: str | None, image_size: int | None) -> Encoder:
+def input_size(name: str) -> int:
+    """The side of the images that a model was made for, found without building it."""
+    library, _, model_name = name.partition(":")
+    if library == "timm":
+        import timm
+
+        if not timm.is_model(model_name):
+            raise ValueError(f"timm has no model {model_name!r}; timm.list_pretrained() lists them")
+        try:
+            card = timm.get_pretrained_cfg(model_name)
+        except RuntimeError:
+            known = timm.list_pretrained(model_name.partition(".")[0] + ".*")
+            raise ValueError(f"timm has no weights {model_name!r}; that model has {', '.join(known)}") from None
+        return card.input_size[-1] if card else 224
+    if library == "open_clip":
+        import open_clip
+
+        architecture = model_name.partition("/")[0]
+        if (model_config := open_clip.get_model_config(architecture)) is None:
+            raise ValueError(f"open_clip has no model {architecture!r}; open_clip.list_pretrained() lists them")
+        return model_config["vision_cfg"].get("image_size", 224)
+    raise ValueError(f"backbone must be 'timm:NAME' or 'open_clip:NAME/TAG', not {name!r}")
+
+
+def _timm_encoder(name: str, pretrained: bool, weights: str | None, size: int) -> Encoder:
     import timm
 
-    if not timm.is_model(name):
-        raise ValueError(f"timm has no model {name!r}; timm.list_pretrained() lists them")
     card = timm.get_pretrained_cfg(name)
     # Only transformers are built for one input size; convolutional networks refuse the argument.
-    sizing: dict = {"img_size": image_size} if image_size and card and card.fixed_input_size else {}
+    sizing: dict = {"img_size": size} if card and size != card.input_size[-1] and card.fixed_input_size else {}
     model = timm.create_model(name, pretrained=pretrained and weights is None, num_classes=0, **sizing)
     if weights is not None:
         _load_timm_weights(model, name, weights)
     data = timm.data.resolve_model_data_config(model)
-    return _encoder(model, data["mean"], data["std"], image_size or data["input_size"][-1])
+    return _encoder(model, data["mean"], data["std"], size)
 
 
 def _load_timm_weights(model: nn.Module, name: str, weights: str) -> None:
@@ -51,13 +72,10 @@ def _load_timm_weights(model: nn.Module, name: str, weights: str) -> None:
         raise ValueError(f"{weights} is not a checkpoint of {name}: it lacks {len(missing)} tensors, as {missing[0]}")
 
 
-def _open_clip_encoder(name: str, pretrained: bool, weights: str | None, image_size: int | None) -> Encoder:
+def _open_clip_encoder(name: str, pretrained: bool, weights: str | None, size: int) -> Encoder:
     import open_clip
 
     architecture, _, tag = name.partition("/")
-    model_config = open_clip.get_model_config(architecture)
-    if model_config is None:
-        raise ValueError(f"open_clip has no model {architecture!r}; open_clip.list_pretrained() lists them")
     card = open_clip.get_pretrained_cfg(architecture, tag)
     if not card and (tag or (pretrained and weights is None)):
         tags = open_clip.list_pretrained_tags_by_model(architecture)
@@ -67,13 +85,13 @@ def _open_clip_encoder(name: str, pretrained: bool, weights: str | None, image_s
         pretrained=weights or (tag if pretrained else None),
         # open_clip only warns when weights trained with QuickGELU meet the plain activation.
         force_quick_gelu=card.get("quick_gelu", False),
-        force_image_size=image_size,
+        force_image_size=size,
         pretrained_text=False,
     ).visual
     if isinstance(visual, open_clip.transformer.VisionTransformer):
         visual.proj = None  # the class token itself, not its projection into the space shared with text
     mean, std = card.get("mean", open_clip.OPENAI_DATASET_MEAN), card.get("std", open_clip.OPENAI_DATASET_STD)
-    return _encoder(visual, mean, std, image_size or model_config["vision_cfg"].get("image_size", 224))
+    return _encoder(visual, mean, std, size)
 
 
 def _encoder(module: nn.Module, mean: tuple[float, ...], std: tuple[float, ...], size: int) -> Encoder:

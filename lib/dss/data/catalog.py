@@ -7,30 +7,39 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from dss.config import SYNTHETIC_NOISE, Config
+from dss.backbones.pretrained import input_size
+from dss.config import OWN_BACKBONES, SYNTHETIC_NOISE, WEB_SETS, Config
 from dss.data import cifar, demo, noise, splits
 from dss.data.augment import Augmentation
 from dss.data.batches import Resident
 from dss.data.benchmark import Benchmark, ImageSet, Split
+from dss.data.crops import Crop
+from dss.data.streaming import Streamed, check_images
+from dss.data.web import WebSet, read_web_set
 from dss.seeding import derive
 
 _DEMO_SETS = {"digits10": demo.digits, "digits100": demo.digit_pairs}
 _DIGIT_VIEWS = Augmentation(pad=0, flip=False, policy="svhn")  # a mirrored digit is no longer that digit
+_CROPS = {"fixed": Crop(256, 224), "resized": Crop(320, 299, zoom=True)}
 
 
 class Catalog:
-    """Loads benchmarks. Those of one data set share one copy of its images on the device."""
+    """Loads benchmarks. Those of a small data set share one copy of its images on the device; large ones stream."""
 
     def __init__(self, data_dir: Path, device: torch.device) -> None:
         self.data_dir, self.device = data_dir, device
+        self._web_sets: dict[str, WebSet] = {}
+        self._checked: set[str] = set()
         self._sets: dict[str, tuple[ImageSet, Split, Split, str]] = {}
         self._benchmarks: dict[tuple[object, ...], Benchmark] = {}
 
     def load(self, config: Config) -> Benchmark:
         names = "dataset noise noise_rate imbalance val_fraction train_size test_size seed"
+        if config.dataset in WEB_SETS:
+            names += " crop backbone image_size"
         key = tuple(getattr(config, name) for name in names.split())
         if key not in self._benchmarks:
-            self._benchmarks[key] = self._build(config)
+            self._benchmarks[key] = self._build_streamed(config) if config.dataset in WEB_SETS else self._build(config)
         return self._benchmarks[key]
 
     def _read(self, name: str) -> tuple[ImageSet, Split, Split, str]:
@@ -64,13 +73,47 @@ class Catalog:
 
         rows = splits.long_tail(true_labels, num_classes, config.imbalance, derive(config.seed, "tail"))
         rows = rows[splits.stratified(true_labels[rows], config.train_size, derive(config.seed, "subset"))]
-        held_out = splits.stratified(
-            true_labels[rows], round(len(rows) * config.val_fraction), derive(config.seed, "val")
-        )
+        held_out = _held_out(true_labels[rows], config)
         train, val = with_noise(np.delete(rows, held_out), "train noise"), with_noise(rows[held_out], "val noise")
         test = test.take(splits.stratified(test.labels, config.test_size, derive(0, "test")))
         fingerprint = f"{pixel_digest}-{_digest(rows, held_out, train.labels, val.labels, test.labels)}"
         return Benchmark(train, val or None, {"test": test}, images.classes, images.statistics, fingerprint)
+
+    def _build_streamed(self, config: Config) -> Benchmark:
+        is_own = config.backbone in OWN_BACKBONES
+        crop = _CROPS[config.crop].at(config.image_size or (None if is_own else input_size(config.backbone)))
+        if config.dataset not in self._web_sets:
+            self._web_sets[config.dataset] = read_web_set(config.dataset, self.data_dir)
+        web_set = self._web_sets[config.dataset]
+        noisy, subset = web_set.splits["train"], splits.balanced if web_set.balanced else splits.stratified
+        rows = subset(noisy.labels, config.train_size, derive(config.seed, "subset"))
+        held_out = _held_out(noisy.labels[rows], config)
+        chosen = {
+            name: (clean, splits.stratified(clean.labels, config.test_size, derive(0, name)))
+            for name, clean in web_set.splits.items()
+            if name != "train"
+        }
+        chosen["train"] = noisy, np.delete(rows, held_out)
+        if len(held_out):
+            chosen["val"] = noisy, rows[held_out]
+        paths = {name: listing.paths(rows) for name, (listing, rows) in chosen.items()}
+        used = [path for each in paths.values() for path in each]
+        if unchecked := [path for path in used if path not in self._checked]:
+            check_images(unchecked)
+            self._checked.update(unchecked)
+        made = {
+            name: Split(Streamed(paths[name], self.device, crop), listing.labels[rows])
+            for name, (listing, rows) in chosen.items()
+        }
+        # File sizes stand in for the pixels: they are the same wherever and however the set is laid out.
+        sizes = np.array([Path(path).stat().st_size for path in used])
+        fingerprint = f"{_digest(sizes)}-{_digest(*(split.labels for split in made.values()))}"
+        train, val = made.pop("train"), made.pop("val", None)
+        return Benchmark(train, val, made, web_set.classes, web_set.statistics, fingerprint)
+
+
+def _held_out(labels: np.ndarray, config: Config) -> np.ndarray:
+    return splits.stratified(labels, round(len(labels) * config.val_fraction), derive(config.seed, "val"))
 
 
 def _digest(*arrays: np.ndarray) -> str:

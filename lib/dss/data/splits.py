@@ -10,6 +10,13 @@ def stratified(labels: np.ndarray, size: int | None, rng: np.random.Generator) -
     return np.sort(by_class[(2 * np.arange(size) + 1) * len(labels) // max(2 * size, 1)])
 
 
+def balanced(labels: np.ndarray, size: int | None, rng: np.random.Generator) -> np.ndarray:
+    """At most `size` samples, equally many of each class; what a small class lacks, the others make up."""
+    by_class = np.lexsort((rng.random(len(labels)), labels))
+    place_in_class = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    return np.sort(by_class[place_in_class.argsort(kind="stable")[:size]])
+
+
 def long_tail(labels: np.ndarray, num_classes: int, imbalance: float, rng: np.random.Generator) -> np.ndarray:
     """Class sizes that fall exponentially, the last to 1/`imbalance` of the first."""
     largest = np.bincount(labels).max()

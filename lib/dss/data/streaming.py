@@ -12,7 +12,8 @@ from torch import Tensor
 
 from dss.data.augment import Augmentation, View
 from dss.data.crops import DRAWS, Crop
-from dss.data.decode import decode
+from dss.data.decode import UnreadableImage, decode
+from dss.progress import progress_bar
 
 # Per view. A chunk is augmented at once, so its size decides the random draws: changing it changes results.
 _CHUNK_BYTES = 64 * 2**20
@@ -56,7 +57,7 @@ class Streamed:
     ) -> Iterator[Tensor]:
         """The host's share of the work: chunks of uint8 [views, N, H, W, 3], each decoded while the last is in use."""
         rows, size = self._rows(indices), self.crop.size
-        pool = ThreadPoolExecutor(self.threads or min(joblib.cpu_count(), _MOST_THREADS), "dss-decode")
+        pool = _decode_pool(self.threads)
 
         def fill(pixels: np.ndarray, part: np.ndarray, draws: np.ndarray) -> None:
             for place, row in enumerate(part):
@@ -85,3 +86,33 @@ class Streamed:
 
     def _rows(self, indices: np.ndarray) -> np.ndarray:
         return indices if self.rows is None else self.rows[indices]
+
+
+def check_images(paths: Sequence[str]) -> None:
+    """Decode every file, so that a missing or damaged one is named now and not hours into a run."""
+
+    def faults(part: Sequence[str]) -> list[str]:
+        found = []
+        for path in part:
+            try:
+                decode(path, min_side=1)
+            except UnreadableImage as error:
+                found.append(str(error))
+        return found
+
+    parts = [paths[first : first + 256] for first in range(0, len(paths), 256)]
+    pool, unreadable = _decode_pool(), []
+    try:
+        with progress_bar(len(paths), "Checking images", "image") as bar:
+            for part, found in zip(parts, pool.map(faults, parts), strict=True):
+                unreadable += found
+                bar.update(len(part))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if unreadable:
+        listed = "\n".join(unreadable[:10] + ["..."] * (len(unreadable) > 10))
+        raise ValueError(f"{len(unreadable):,} of {len(paths):,} images are missing or damaged:\n{listed}")
+
+
+def _decode_pool(threads: int | None = None) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads or min(joblib.cpu_count(), _MOST_THREADS), "dss-decode")

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pandas as pd
 
-from dss.report.results import Cell, Finding, Results, show
+from dss.report.results import Cell, Finding, Results, escape, show
 from dss.report.tables import markdown
 
 
@@ -30,6 +30,16 @@ def ordering(text: str, cells: Sequence[Cell], metric: str = "test_accuracy", ru
     return Claim(text, cells, test)
 
 
+def gain(text: str, before: Cell, after: Cell, above: float = 0) -> Claim:
+    """The claim that mean test accuracy rises by more than `above` points from one cell to the other."""
+
+    def test(results: Results) -> tuple[bool, str]:
+        first, second = results.mean(before), results.mean(after)
+        return round(second - first, 6) > above, f"{first:.2f} → {second:.2f} ({second - first:+.2f})"
+
+    return Claim(text, [before, after], test)
+
+
 def verdict(holds: bool | None, is_paper: bool) -> str:
     if holds is None:
         return "not run"
@@ -38,8 +48,8 @@ def verdict(holds: bool | None, is_paper: bool) -> str:
     return "holds in this run" if holds else "does not hold in this run"
 
 
-def claims(results: Results, statements: Sequence[Claim]) -> None:
-    """Test the claims and show the verdicts."""
+def claims(results: Results, statements: Sequence[Claim], labelled: bool = False) -> None:
+    """Test the claims and show the verdicts, under the results' label if `labelled`."""
     rows = []
     for claim in statements:
         holds: bool | None = None
@@ -51,4 +61,5 @@ def claims(results: Results, statements: Sequence[Claim]) -> None:
             holds, evidence = False, "diverged"
         results.findings.append(Finding(claim.text, "claimed", evidence, holds, tuple(claim.cells)))
         rows.append({"The paper's claim": claim.text, "Ours": evidence, "Verdict": verdict(holds, results.is_paper)})
-    show(markdown(pd.DataFrame(rows)))
+    if results.stem is not None or any(results.records.values()):  # else the table or figure has said "not run"
+        show(f"**{escape(results.label)}**\n\n" * labelled + markdown(pd.DataFrame(rows)))

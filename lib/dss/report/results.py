@@ -46,6 +46,15 @@ class Results:
     def mean(self, cell: Cell, metric: str = "test_accuracy", rule: str | None = None) -> float:
         return float(self.scores(cell, metric, rule).mean())
 
+    def curves(self, cell: Cell, metric: str) -> np.ndarray:
+        """[finished seeds, epochs]."""
+        return np.array([record.curve(metric) for record in self.finished(cell)])
+
+    def paired(self, *cells: Cell) -> list[tuple[Record, ...]]:
+        """The cells' records for each seed that all of them have finished. One seed means one draw of the noise."""
+        by_seed = [{record.config["seed"]: record for record in self.finished(cell)} for cell in cells]
+        return [tuple(each[seed] for each in by_seed) for seed in by_seed[0] if all(seed in each for each in by_seed)]
+
     def heading(self, cell: Cell) -> str:
         """The cell's column, or what stands in for it in the demo."""
         config = self.configs.get(cell)

@@ -49,6 +49,7 @@ def table(results: Results, metrics: Mapping[str, str] | None = None) -> None:
                 "seeds": len(scores),
                 "diverged": diverged,
                 "last_epoch": last.mean(),
+                "last_ten": pd.Series(results.scores(cell, metric, "last10")).mean(),
                 "published": reference,
                 "published_std": reference_std,
                 "difference": np.nan if results.is_demo else scores.mean() - reference,  # other data: no comparison
@@ -73,6 +74,24 @@ def table(results: Results, metrics: Mapping[str, str] | None = None) -> None:
         }
     )
     publish(results, readable, frame.drop(columns=["ours", "printed"]).round(4))
+
+
+def epoch_choice(results: Results) -> None:
+    """Show how the finished cells' test accuracy depends on the epoch that it is read at."""
+    rules = {"Best validation epoch": "best_val", "Last epoch": "last", "Mean of the last ten": "last10"}
+    rows = []
+    for cell, config in results.configs.items():
+        if results.finished(cell):
+            row = {"Benchmark": results.heading(cell), "Method": cell[0]} | dict.fromkeys(rules, "–")
+            for heading, rule in rules.items():
+                if rule != "best_val" or config.reported == rule:
+                    scores = pd.Series(results.scores(cell, rule=rule))
+                    row[heading] = _spread(scores.mean(), scores.std())
+            rows.append(row)
+    if rows:
+        frame = pd.DataFrame(rows)
+        frame["Benchmark"] = frame["Benchmark"].mask(frame["Benchmark"] == frame["Benchmark"].shift(), "")
+        show(f"**{escape(results.label)}**\n\n{markdown(frame)}")
 
 
 def publish(results: Results, readable: pd.DataFrame, data: pd.DataFrame | None = None) -> None:

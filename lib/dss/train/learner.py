@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dss.backbones.build import build_network
-from dss.config import Config
+from dss.config import OWN_BACKBONES, Config
 from dss.data.augment import View
 from dss.data.benchmark import Benchmark, Split
 from dss.method.losses import contrastive_loss, mixup, pseudo_labels
@@ -57,6 +57,9 @@ class Learner(nn.Module):
             logits = network(weak).float()
         loss = dss.loss(logits, self.labels[indices], indices)
         if strong is not None and share is not None:
+            if config.backbone not in OWN_BACKBONES:  # the same gradients, with one view's activations held at a time
+                self.accelerator.scaler.scale(loss).backward()
+                loss = loss.detach()
             eligible = dss.selected[indices] | (not config.consistency_selected_only)
             mixed, targets = mixup(strong, pseudo_labels(dss.probs[indices], config.sharpen), share, eligible)
             with autocast():

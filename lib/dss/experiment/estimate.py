@@ -6,13 +6,18 @@ from dss.config import Config
 
 _H100_PASSES_PER_SECOND = 45_000  # PreActResNet-18 training passes over one image
 _TWO_CORE_PASSES_PER_SECOND = 55
+_IMAGES = {"clothing1m": 1_000_000, "webvision": 65_944}
+# Billions of multiply-adds per image, at each backbone's own input size.
+_PREACT_COST = 0.56
+_COSTS = {"timm:resnet50.tv_in1k": 4.1, "timm:inception_resnet_v2": 13.2, "open_clip:ViT-B-16-quickgelu/openai": 17.6}
 
 
 def passes(config: Config) -> float:
     """A paper-profile run's work, in PreActResNet-18 training passes."""
-    images = 50_000 * (0.4 if config.imbalance > 1 else 1) * (1 - config.val_fraction)
+    whole = _IMAGES.get(config.dataset, 50_000) * (0.4 if config.imbalance > 1 else 1)
+    images = (config.train_size or whole) * (1 - config.val_fraction)
     views = 1 + (config.consistency_weight > 0) + (config.contrastive_weight > 0)
-    return config.epochs * config.networks * views * images
+    return config.epochs * config.networks * views * images * _COSTS.get(config.backbone, _PREACT_COST) / _PREACT_COST
 
 
 def describe_time(configs: Iterable[Config]) -> str:

@@ -37,6 +37,7 @@ class Experiment:
     def __init__(self, name: str, namespace: Mapping[str, Any], **extra: Any) -> None:
         self.name = name
         self.parameters = notebook_parameters(namespace, _PARAMETERS | extra)
+        self._own = {name: self.parameters[name] for name in extra if self.parameters[name] is not None}
         self.profile: recipes.Profile = self.parameters["profile"]
         self.seeds = tuple(dict.fromkeys(self.parameters["seeds"]))
         self.overrides = _parse_overrides(self.parameters["overrides"])
@@ -46,10 +47,11 @@ class Experiment:
         if not self.seeds:
             raise ValueError("seeds must name at least one seed, such as 1 or 1,2,3")
 
-    def run(self, grid: Mapping[Cell, Config]) -> list[Results]:
+    def run(self, grid: Mapping[Cell, Config], suffix: str = "") -> list[Results]:
         """Train what `grid`, {(row, column): paper config}, lacks at the chosen profile.
 
         Returns those results and then, unless they are the same, the stored paper-profile ones.
+        `suffix` joins the names of the files written, where a notebook's own parameter changes the grid.
         """
         configs = {cell: self._adapt(config) for cell, config in grid.items()}
         wanted = [
@@ -65,7 +67,7 @@ class Experiment:
             options = {name: self.parameters[name] for name in ("data_dir", "device", "minutes", "scheduler")}
             run_grid(wanted, records_home, **options)
         is_paper = self.profile == "paper" and not self.overrides
-        stem = folder / "-".join(filter(None, [self.name, variant]))
+        stem = folder / "-".join(filter(None, [self.name, suffix, variant]))
         label = _PAPER_LABEL if is_paper else self._label(list(configs.values()))
         self.results = [_collect(self.name, label, is_paper, configs, self.seeds, [records_home], stem)]
         if not is_paper:
@@ -76,6 +78,7 @@ class Experiment:
     def command(self, only: Sequence[str] = ()) -> str:
         """For the paper profile."""
         words = ["papermill", f"notebooks/{self.name}.ipynb", f"results/{self.name}.ipynb", "-p", "profile", "paper"]
+        words += [word for name, value in self._own.items() for word in ("-p", name, str(value))]
         return shlex.join([*words, *(["-p", "only", ",".join(only)] if only else [])])
 
     def show_full_run(self) -> None:

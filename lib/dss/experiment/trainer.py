@@ -41,7 +41,8 @@ def plan_memory(groups: list[list[Config]], catalog: Catalog, free_bytes: float)
     fitting, needs = [], []
     for group in groups:
         large = group[0].backbone not in OWN_BACKBONES  # of unknown appetite: run alone
-        waiting = free_bytes if large else max(held(config, config.warmup) for config in group)
+        alone = large and catalog.device.type == "cuda"
+        waiting = free_bytes if alone else max(held(config, config.warmup) for config in group)
         running = max(held(config, config.epochs) for config in group) + group[0].networks * _WORKING_BYTES
         size = min(len(group), 1 + int(max(0, free_bytes - running) // waiting))
         fitting += [group[start : start + size] for start in range(0, len(group), size)]

@@ -28,8 +28,9 @@ class Augmentation:
         if self.pad:
             images = random_crop(images, self.pad, rng)
         if self.flip:
-            flipped = torch.as_tensor(rng.random(len(images)) < 0.5, device=images.device)
-            images = torch.where(flipped[:, None, None, None], images.flip(-1), images)
+            flipped = torch.as_tensor(np.flatnonzero(rng.random(len(images)) < 0.5), device=images.device)
+            images = images.clone(memory_format=torch.contiguous_format)
+            images.index_copy_(0, flipped, images.index_select(0, flipped).flip(-1))
         return auto_augment(images, self.policy, rng) if kind == "strong" else images
 
 
@@ -50,9 +51,10 @@ def auto_augment(images: Tensor, policy: str, rng: np.random.Generator) -> Tenso
     for stage in draw_operations(transform, len(images), images.shape[2:], rng):
         for (name, magnitude), members in stage.items():
             rows = torch.as_tensor(members, device=images.device)
-            images[rows] = transform._apply_image_or_video_transform(
-                images[rows], name, magnitude, transform.interpolation, transform._fill
+            changed = transform._apply_image_or_video_transform(
+                images.index_select(0, rows), name, magnitude, transform.interpolation, transform._fill
             )
+            images.index_copy_(0, rows, changed)
     return images
 
 

@@ -1,11 +1,13 @@
 """Cutting a square view out of an image of any shape."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
+_Box = tuple[int, int, int, int]  # left, top, right, bottom
 _AREAS, _RATIOS, _ATTEMPTS = (0.08, 1.0), (3 / 4, 4 / 3), 10  # torchvision's RandomResizedCrop
 DRAWS = 2 + 2 * _ATTEMPTS
 """How many uniform numbers decide one random crop."""
@@ -27,12 +29,27 @@ class Crop:
         """The same part of the picture, at another size."""
         return Crop(round(self.resize * size / self.size), size, self.zoom) if size else self
 
-    def cut(self, image: Image.Image, draws: np.ndarray | None = None) -> Image.Image:
-        """The centre, or the random crop that `draws`, uniform on [0, 1), decide.
+    def cut(self, image: Image.Image, draws: Sequence[np.ndarray | None]) -> list[Image.Image]:
+        """Per entry of `draws`, the random crop that those numbers, uniform on [0, 1), decide; for None, the centre.
 
-        Only the part that is kept gets resampled, so a panorama costs no more than a square.
+        Only what is kept gets resampled, so a panorama costs no more than a square, and overlapping crops share it.
         """
         width, height = (int(self.resize * side / min(image.size)) for side in image.size)
+        boxes = [self._box(width, height, each) for each in draws]
+
+        def resample(box: _Box, size: tuple[int, int]) -> Image.Image:
+            x0, x1 = (x * image.width / width for x in box[::2])
+            y0, y1 = (y * image.height / height for y in box[1::2])
+            return image.resize(size, Image.Resampling.BILINEAR, (x0, y0, x1, y1))
+
+        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+        left, top, right, bottom = min(lefts), min(tops), max(rights), max(bottoms)
+        if self.zoom or (right - left) * (bottom - top) >= len(boxes) * self.size**2:
+            return [resample(box, (self.size, self.size)) for box in boxes]
+        shared = resample((left, top, right, bottom), (right - left, bottom - top))
+        return [shared.crop((x0 - left, y0 - top, x1 - left, y1 - top)) for x0, y0, x1, y1 in boxes]
+
+    def _box(self, width: int, height: int, draws: np.ndarray | None) -> _Box:
         across, down = self.size, self.size
         if draws is None:
             left, top = round((width - across) / 2), round((height - down) / 2)
@@ -40,9 +57,7 @@ class Crop:
             if self.zoom:
                 across, down = _zoomed(width, height, draws[2:])
             left, top = int(draws[0] * (width - across + 1)), int(draws[1] * (height - down + 1))
-        x0, x1 = (x * image.width / width for x in (left, left + across))
-        y0, y1 = (y * image.height / height for y in (top, top + down))
-        return image.resize((self.size, self.size), Image.Resampling.BILINEAR, (x0, y0, x1, y1))
+        return left, top, left + across, top + down
 
 
 def _zoomed(width: int, height: int, draws: np.ndarray) -> tuple[int, int]:

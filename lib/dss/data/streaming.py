@@ -16,7 +16,8 @@ from dss.data.decode import UnreadableImage, decode
 from dss.progress import progress_bar
 
 # Per view. A chunk is augmented at once, so its size decides the random draws: changing it changes results.
-_CHUNK_BYTES = 64 * 2**20
+_GPU_CHUNK_BYTES = 64 * 2**20  # few kernel launches per image
+_CPU_CHUNK_BYTES = 4 * 2**20  # small enough to be reused, not mapped afresh
 _IMAGES_PER_TASK = 8
 _MOST_THREADS = 16
 
@@ -46,7 +47,8 @@ class Streamed:
     def batches(
         self, indices: np.ndarray, batch_size: int, views: Sequence[View], rng: np.random.Generator
     ) -> Iterator[Sequence[Tensor]]:
-        chunk_size = batch_size * max(1, _CHUNK_BYTES // (batch_size * 3 * self.crop.size**2))
+        chunk_bytes = _CPU_CHUNK_BYTES if self.device.type == "cpu" else _GPU_CHUNK_BYTES
+        chunk_size = batch_size * max(1, chunk_bytes // (batch_size * 3 * self.crop.size**2))
         for crops in self.crops(indices, chunk_size, views, rng):
             on_device = crops.to(self.device, non_blocking=True).permute(0, 1, 4, 2, 3)
             made = [self.augmentation.view(chunk, kind, rng) for chunk, kind in zip(on_device, views, strict=True)]
@@ -61,9 +63,9 @@ class Streamed:
 
         def fill(pixels: np.ndarray, part: np.ndarray, draws: np.ndarray) -> None:
             for place, row in enumerate(part):
-                image = decode(self.paths[row], self.crop.resize)
-                for view, kind in enumerate(views):
-                    pixels[view, place] = self.crop.cut(image, None if kind == "plain" else draws[view, place])
+                chosen = [None if kind == "plain" else draws[view, place] for view, kind in enumerate(views)]
+                for view, cut in enumerate(self.crop.cut(decode(self.paths[row], self.crop.resize), chosen)):
+                    pixels[view, place] = cut
 
         def start(first: int) -> tuple[Tensor, list[Future[None]]]:
             part = rows[first : first + chunk_size]

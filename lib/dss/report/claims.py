@@ -12,7 +12,7 @@ from dss.report.tables import markdown
 
 @dataclass(frozen=True)
 class Claim:
-    """`test` says whether the claim holds and gives the numbers. It is called once all `cells` have records."""
+    """`test` says whether the claim holds and gives the numbers. It sees the seeds that all `cells` have finished."""
 
     text: str
     cells: Sequence[Cell]
@@ -55,8 +55,10 @@ def claims(results: Results, statements: Sequence[Claim], labelled: bool = False
         holds: bool | None = None
         evidence = "–"
         if all(results.finished(cell) for cell in claim.cells):
-            outcome, evidence = claim.test(results)
+            outcome, evidence = claim.test(common := results.on_common_seeds(claim.cells))
             holds = bool(outcome)
+            if any(len(results.records[cell]) > len(common.finished(cell)) for cell in claim.cells):
+                evidence += f"; of seed {', '.join(map(str, common.seeds(claim.cells[0])))} only"
         elif all(results.records[cell] for cell in claim.cells):
             holds, evidence = False, "diverged"
         results.findings.append(Finding(claim.text, "claimed", evidence, holds, tuple(claim.cells)))

@@ -45,7 +45,7 @@ _STYLE = {
 
 def draw(results: Results, plot: Callable[[Figure, Results], object]) -> None:
     """Have `plot` fill a figure; stamp it with the results' label, show it, and write it as PNG and PDF."""
-    seeds = sorted({record.config["seed"] for cell in results.configs for record in results.finished(cell)})
+    seeds = sorted({seed for cell in results.configs for seed in results.seeds(cell)})
     if not seeds and results.stem is None:
         show(f"**{escape(results.label)}** This figure's runs are not among them.")
         return

@@ -1,7 +1,8 @@
 """A grid's records, and showing things in a notebook."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -50,10 +51,23 @@ class Results:
         """[finished seeds, epochs]."""
         return np.array([record.curve(metric) for record in self.finished(cell)])
 
-    def paired(self, *cells: Cell) -> list[tuple[Record, ...]]:
-        """The cells' records for each seed that all of them have finished. One seed means one draw of the noise."""
-        by_seed = [{record.config["seed"]: record for record in self.finished(cell)} for cell in cells]
-        return [tuple(each[seed] for each in by_seed) for seed in by_seed[0] if all(seed in each for each in by_seed)]
+    def seeds(self, cell: Cell) -> list[int]:
+        return [record.config["seed"] for record in self.finished(cell)]
+
+    def on_common_seeds(self, cells: Sequence[Cell]) -> "Results":
+        """Without the seeds that only some of these cells have: each seed draws its own noise, so it must be in all.
+
+        Cells with no finished run do not count. Where the others share no seed, nothing is dropped.
+        """
+        seeds = [set(self.seeds(cell)) for cell in cells if self.finished(cell)]
+        if not seeds or not (common := set.intersection(*seeds)):
+            return self
+        kept = {
+            cell: [record for record in self.finished(cell) if record.config["seed"] in common]
+            for cell in cells
+            if self.finished(cell)
+        }
+        return replace(self, records=self.records | kept)
 
     def heading(self, cell: Cell) -> str:
         """The cell's column, or what stands in for it in the demo."""

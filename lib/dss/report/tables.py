@@ -70,7 +70,7 @@ def table(results: Results, metrics: Mapping[str, str] | None = None) -> None:
             "Ours (%)": frame["ours"],
             "Seeds": frame["seeds"].map(lambda count: count or "–"),
             "Published (%)": frame["printed"],
-            "Difference": frame["difference"].map("{:+.2f}".format, na_action="ignore").fillna("–"),
+            "Difference": frame["difference"].map(lambda points: "–" if np.isnan(points) else f"{points:+.2f}"),
         }
     )
     publish(results, readable, frame.drop(columns=["ours", "printed"]).round(4))

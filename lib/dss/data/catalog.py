@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from dss.backbones.pretrained import input_size
 from dss.config import OWN_BACKBONES, SYNTHETIC_NOISE, WEB_SETS, Config
 from dss.data import cifar, demo, noise, splits
 from dss.data.augment import Augmentation
@@ -16,6 +15,7 @@ from dss.data.benchmark import Benchmark, ImageSet, Split
 from dss.data.crops import Crop
 from dss.data.streaming import Streamed, check_images
 from dss.data.web import WebSet, read_web_set
+from dss.model_cards import input_size
 from dss.seeding import derive
 
 _DEMO_SETS = {"digits10": demo.digits, "digits100": demo.digit_pairs}

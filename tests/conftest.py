@@ -1,0 +1,7 @@
+import os
+
+import torch
+
+# The problems here are tiny, and bit-identical comparisons between processes need equal thread counts.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)

@@ -40,7 +40,7 @@ class Experiment:
         self._own = {name: self.parameters[name] for name in extra if self.parameters[name] is not None}
         self.profile: recipes.Profile = self.parameters["profile"]
         self.seeds = tuple(dict.fromkeys(self.parameters["seeds"]))
-        self.overrides = _parse_overrides(self.parameters["overrides"])
+        self.overrides = parse_overrides(self.parameters["overrides"])
         self.data_dir = folder_or_default(self.parameters["data_dir"], "data")
         self.results_dir = folder_or_default(self.parameters["results_dir"], "results")
         self.results: list[Results] = []
@@ -55,7 +55,7 @@ class Experiment:
         """
         configs = {cell: self._adapt(config) for cell, config in grid.items()}
         wanted = [
-            configs[cell].but(seed=seed) for seed in self.seeds for cell in _choose(grid, self.parameters["only"])
+            configs[cell].but(seed=seed) for seed in self.seeds for cell in choose_cells(grid, self.parameters["only"])
         ]
         # Runs with overrides of one's own stay out of the committed folders, and every variant has its own file names.
         variant = (
@@ -128,7 +128,7 @@ def _collect(
     return Results(name, label, is_paper, dict(configs), records, stem)
 
 
-def _parse_overrides(value: Any) -> dict[str, Any] | str:
+def parse_overrides(value: Any) -> dict[str, Any] | str:
     """A mapping, its YAML or JSON text, `a=1,b=2`, or `cpu`."""
     if isinstance(value, str):
         text = value.strip()
@@ -149,7 +149,7 @@ def _parse_overrides(value: Any) -> dict[str, Any] | str:
     return dict(value or {})
 
 
-def _choose(grid: Mapping[Cell, Config], only: Sequence[str] | None) -> list[Cell]:
+def choose_cells(grid: Mapping[Cell, Config], only: Sequence[str] | None) -> list[Cell]:
     """The cells in the named rows and the named columns. A name is a whole heading or, failing that, a word of one."""
     headings = list(dict.fromkeys(heading for cell in grid for heading in cell))
 

@@ -1,5 +1,6 @@
 """What a GPU adds to the step: half precision, compilation, a CUDA graph and a stream of its own."""
 
+import gc
 import importlib.util
 import os
 import shutil
@@ -114,6 +115,7 @@ class CapturedStep:
             step(**self.inputs)
             return
         if self._graph is None:
+            gc.collect()  # an old graph that is collected during the capture would break it
             self._graph = torch.cuda.CUDAGraph()
             # Capturing runs nothing. "thread_local" lets the checkpoint thread copy from the device meanwhile.
             with torch.cuda.graph(self._graph, stream=torch.cuda.current_stream(), capture_error_mode="thread_local"):

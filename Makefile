@@ -1,0 +1,56 @@
+PYTHON ?= python3
+PROFILE ?= demo
+SEEDS ?= 1
+# More papermill arguments, such as ARGS="-p data_dir /datasets"
+ARGS ?=
+
+BIN := $(CURDIR)/.venv/bin
+# In the order of how much of the paper each checks per hour. Table 5 is last: its data must be fetched by hand.
+EXPERIMENTS := main_results figure2 figure3 figure1 table2 table3 table6 clip table4 figure4 table5
+PAPERMILL = PATH="$(BIN):$$PATH" "$(BIN)/papermill" --no-progress-bar notebooks/$(1).ipynb results/$(1).ipynb
+
+.PHONY: help install $(EXPERIMENTS) table1 speed own_data demo paper figures test lint
+.NOTPARALLEL:
+
+help:
+	@echo "make table4    one notebook; also: $(filter-out table4,$(EXPERIMENTS)) table1 speed own_data"
+	@echo "               PROFILE=demo|short|paper SEEDS=1,2,3"
+	@echo "make demo      every notebook's demo: CPU, no data set"
+	@echo "make paper     everything at full scale; says first how long it takes, and resumes"
+	@echo "make figures   redraw all tables, figures and the scoreboard from stored records"
+	@echo "make test      the tests; make lint checks style, types and import order"
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(EXPERIMENTS): install
+	$(call PAPERMILL,$@) -p profile $(PROFILE) -p seeds $(SEEDS) $(ARGS)
+
+table1 speed: install
+	$(call PAPERMILL,$@) -p profile $(PROFILE) $(ARGS)
+
+own_data: install
+	$(call PAPERMILL,$@) $(ARGS)
+
+demo: table1 $(EXPERIMENTS) own_data speed
+
+# One notebook that fails, for want of a data set say, does not stop the others.
+paper: install
+	$(call PAPERMILL,scoreboard) -p seeds $(SEEDS)
+	$(MAKE) --keep-going PROFILE=paper $(EXPERIMENTS); status=$$?; $(MAKE) figures; exit $$status
+
+figures: install
+	$(call PAPERMILL,scoreboard)
+
+test: install
+	PATH="$(BIN):$$PATH" "$(BIN)/pytest"
+
+lint: install
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache

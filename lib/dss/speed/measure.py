@@ -1,0 +1,121 @@
+"""Timing one side of a comparison in a fresh process, so that start-up, compilation and peak memory are its own."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from dss.backbones.build import build_network
+from dss.config import Config
+from dss.data.catalog import Catalog
+from dss.data.streaming import Streamed
+from dss.experiment.trainer import Trainer
+from dss.records import Store, settings
+from dss.speed.baseline import Baseline
+from dss.speed.streaming import FileImages, file_transforms
+from dss.train.accelerate import compute_dtype
+
+Side = Literal["ours", "baseline"]
+
+
+@dataclass(frozen=True)
+class Timing:
+    wall: float  # from starting Python to its exit
+    epochs: list[float]  # all but the first, which compiles and tunes
+    peak_bytes: int  # reserved on a GPU; on a CPU, resident in the main process
+
+    @property
+    def start_up(self) -> float:
+        """Imports, loading, compilation and tuning: all that is not a steady epoch."""
+        return self.wall - sum(self.epochs) - float(np.median(self.epochs))
+
+
+def measure(side: Side, configs: Sequence[Config], data_dir: Path, device: torch.device) -> Timing:
+    """Train the configs with a cold compiler cache. Ours writes its checkpoints and records, as it does for users."""
+    with tempfile.TemporaryDirectory() as scratch:
+        job = json.dumps([side, list(map(settings, configs)), str(data_dir), str(device), scratch])
+        environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": scratch, "TRITON_CACHE_DIR": scratch}
+        start = time.perf_counter()
+        done = subprocess.run([sys.executable, "-m", __name__, job], env=environment, capture_output=True, text=True)
+        wall = time.perf_counter() - start
+    if done.returncode:
+        raise RuntimeError(f"timing {side} failed with status {done.returncode}:\n{done.stderr[-3000:]}")
+    ends, peak_bytes = json.loads(done.stdout.splitlines()[-1])
+    return Timing(wall, np.diff(ends).tolist(), peak_bytes)
+
+
+def epoch_flops(config: Config, data_dir: Path) -> float:
+    """Of the networks' matrix products and convolutions in one epoch after warm-up, evaluation included."""
+    benchmark = Catalog(data_dir, torch.device("cpu")).load(config)
+    shape = benchmark.train.inputs.shape
+    network = build_network(config, shape, len(benchmark.classes), benchmark.statistics).to("meta")
+    with FlopCounterMode(display=False) as counter:
+        logits = network(torch.zeros(2, *shape, device="meta"))
+        forward = counter.get_total_flops()
+        logits.sum().backward()
+    views = 1 + (config.consistency_weight > 0) + (config.contrastive_weight > 0)
+    evaluated = sum(len(split) for split in filter(None, [benchmark.val, *benchmark.tests.values()]))
+    return config.networks * (views * len(benchmark.train) * counter.get_total_flops() + evaluated * forward) / 2
+
+
+def peak_flops(device: torch.device) -> float:
+    """Per second, in the best of some large matrix products and convolutions at the training precision."""
+    side = 8192 if device.type == "cuda" else 1536
+    matrix, rates = torch.randn(side, side, device=device, dtype=compute_dtype(device, "auto")), []
+    image = matrix[:256].view(1, 256, 16, -1).repeat(4, 1, 1, 1).contiguous(memory_format=torch.channels_last)
+    kernel = torch.randn_like(matrix).flatten()[: 256 * 256 * 9].view(256, 256, 3, 3)
+    works = {
+        2 * side**3: lambda: matrix @ matrix,
+        2 * 9 * 256 * image.numel(): lambda: torch.conv2d(image, kernel, padding=1),
+    }
+    for flops, work in list(works.items()) * 10:
+        start = time.perf_counter()
+        work()
+        torch.get_device_module(device).synchronize(device)
+        rates.append(flops / (time.perf_counter() - start))
+    return max(rates)
+
+
+def _train(side: Side, configs: list[Config], catalog: Catalog, scratch: Path) -> list[float]:
+    """When each epoch ended."""
+    ends: list[float] = []
+    if side == "ours":
+        (store := Store(scratch)).check_writable()
+        Trainer(store, catalog, lambda _, trained: ends.extend([time.perf_counter()] * trained), lambda: False).train(
+            configs
+        )
+        return ends
+    for config in configs:
+        benchmark = catalog.load(config)
+        if isinstance(source := benchmark.train.inputs, Streamed):
+            baseline = Baseline(config, benchmark, catalog.device, FileImages, file_transforms(source.crop))
+        else:
+            baseline = Baseline(config, benchmark, catalog.device)
+        for _ in range(config.epochs):
+            baseline.train_epoch()
+            ends.append(time.perf_counter())
+    return ends
+
+
+def _main(side: Side, configs: list[dict], data_dir: str, device_name: str, scratch: str) -> None:
+    import resource
+
+    device = torch.device(device_name)
+    with torch.cuda.device(device.index if device.type == "cuda" else -1):
+        ends = _train(side, [Config(**config) for config in configs], Catalog(Path(data_dir), device), Path(scratch))
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(json.dumps([ends, torch.cuda.max_memory_reserved(device) if device.type == "cuda" else resident]))
+
+
+if __name__ == "__main__":
+    _main(*json.loads(sys.argv[1]))

@@ -10,7 +10,11 @@ from tqdm import tqdm
 
 @functools.cache
 def _terminal() -> TextIO:
-    return os.fdopen(os.dup(2), "w", buffering=1, errors="replace")
+    try:
+        descriptor = sys.stderr.fileno()  # the real one: the kernel copies descriptor 2 into the notebook
+    except OSError:
+        descriptor = 2
+    return os.fdopen(os.dup(descriptor), "w", buffering=1, errors="replace")
 
 
 def _watched_stream() -> TextIO:

@@ -50,22 +50,23 @@ class Crop:
         return [shared.crop((x0 - left, y0 - top, x1 - left, y1 - top)) for x0, y0, x1, y1 in boxes]
 
     def _box(self, width: int, height: int, draws: np.ndarray | None) -> _Box:
-        across, down = self.size, self.size
-        if draws is None:
-            left, top = round((width - across) / 2), round((height - down) / 2)
-        else:
-            if self.zoom:
-                across, down = _zoomed(width, height, draws[2:])
-            left, top = int(draws[0] * (width - across + 1)), int(draws[1] * (height - down + 1))
-        return left, top, left + across, top + down
+        sides = self.size, self.size
+        if draws is not None and self.zoom:
+            if fitting := _zoomed(width, height, draws[2:]):
+                sides = fitting
+            else:  # a long strip: torchvision then takes its middle
+                sides, draws = (min(width, round(height * _RATIOS[1])), min(height, round(width / _RATIOS[0]))), None
+        spare = width - sides[0], height - sides[1]
+        left, top = (round(spare[k] / 2) if draws is None else int(draws[k] * (spare[k] + 1)) for k in (0, 1))
+        return left, top, left + sides[0], top + sides[1]
 
 
-def _zoomed(width: int, height: int, draws: np.ndarray) -> tuple[int, int]:
-    """The sides of a random resized crop. torchvision's own draws from the global generator."""
+def _zoomed(width: int, height: int, draws: np.ndarray) -> tuple[int, int] | None:
+    """The sides of a random resized crop, if an attempt fits. torchvision's own draws from the global generator."""
     for area_draw, ratio_draw in draws.reshape(-1, 2).tolist():
         area = width * height * (_AREAS[0] + area_draw * (_AREAS[1] - _AREAS[0]))
         ratio = _RATIOS[0] * (_RATIOS[1] / _RATIOS[0]) ** ratio_draw
         across, down = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
         if 0 < across <= width and 0 < down <= height:
             return across, down
-    return min(width, round(height * _RATIOS[1])), min(height, round(width / _RATIOS[0]))
+    return None

@@ -23,7 +23,7 @@ def write_random_cifar(data_dir: Path) -> None:
         prefix = "fine_" * (classes == 100)
         (data_dir / folder / meta).write_bytes(pickle.dumps({f"{prefix}label_names": list(map(str, range(classes)))}))
         for name, count in files.items():
-            batch = {"data": rng.integers(256, size=(count, 3072), dtype=np.uint8)}
+            batch: dict[str, np.ndarray] = {"data": rng.integers(256, size=(count, 3072), dtype=np.uint8)}
             batch[f"{prefix}labels"] = np.arange(count) % classes
             (data_dir / folder / name).write_bytes(pickle.dumps(batch, protocol=4))
         human = dict.fromkeys(["worse_label", "noisy_label"], rng.integers(classes, size=50_000))

@@ -32,7 +32,7 @@ Side = Literal["ours", "baseline"]
 class Timing:
     wall: float  # from starting Python to its exit
     epochs: list[float]  # all but the first, which compiles and tunes
-    peak_bytes: int  # reserved on a GPU; on a CPU, resident in the main process
+    peak_bytes: float  # reserved on a GPU; on a CPU, resident in the main process
 
     @property
     def start_up(self) -> float:
@@ -108,13 +108,19 @@ def _train(side: Side, configs: list[Config], catalog: Catalog, scratch: Path) -
 
 
 def _main(side: Side, configs: list[dict], data_dir: str, device_name: str, scratch: str) -> None:
-    import resource
-
     device = torch.device(device_name)
     with torch.cuda.device(device.index if device.type == "cuda" else -1):
         ends = _train(side, [Config(**config) for config in configs], Catalog(Path(data_dir), device), Path(scratch))
-    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps([ends, torch.cuda.max_memory_reserved(device) if device.type == "cuda" else resident]))
+    print(json.dumps([ends, _peak_bytes(device)]))
+
+
+def _peak_bytes(device: torch.device) -> float:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_reserved(device)
+    if sys.platform != "linux":
+        return np.nan
+    # getrusage would count the peak of the process that started this one.
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,43 @@
+import pandas as pd
+import papermill
+import pytest
+import torch
+
+import tiny
+from dss.config import Config
+from dss.files import ROOT
+from dss.speed.baseline import Baseline
+from dss.train.run import Run
+
+
+@pytest.mark.parametrize("changes", [{}, {"consistency_weight": 1, "consistency_selected_only": True}])
+def test_on_the_same_batches_the_baseline_trains_the_same_network(changes):
+    config, benchmark = (
+        Config(width=4, batch_size=20, epochs=3, warmup=1, lr_drops=(2,), **changes),
+        tiny.colour_benchmark(),
+    )
+    run, baseline = Run(config, benchmark, tiny.CPU), Baseline(config, benchmark, tiny.CPU)
+    for epoch in range(3):
+        batches = run.learners[0].batches(epoch)
+        baseline.train_loader = [
+            [batch[name] for name in ("indices", "weak", "strong") if name in batch] for batch in batches
+        ]
+        accuracies = baseline.train_epoch()
+    tiny.train(run)
+    torch.testing.assert_close(
+        baseline.networks[0].state_dict(), run.learners[0].network.state_dict(), rtol=0, atol=1e-3
+    )
+    assert torch.equal(baseline.selections[0].selected, run.learners[0].dss.selected)
+    assert accuracies[-1] == pytest.approx(run.metrics[-1]["test_accuracy"])
+
+
+def test_the_speed_notebook_times_both_sides(tmp_path):
+    overrides = {"train_size": 28, "batch_size": 8, "epochs": 2, "test_size": 8}
+    parameters = {"results_dir": str(tmp_path), "only": "contrastive,Input", "overrides": overrides, "device": "cpu"}
+    papermill.execute_notebook(
+        ROOT / "notebooks" / "speed.ipynb", tmp_path / "out.ipynb", parameters, progress_bar=False
+    )
+    table = pd.read_csv(tmp_path / "demo" / "speed-overridden.csv")
+    assert table["Case"].str.split().str[0].tolist() == ["DSS+", "Input:", "Input:"]
+    assert table["Ratio"].tolist() == pytest.approx((table["Baseline (s)"] / table["Ours (s)"]).tolist(), rel=0.05)
+    assert table.loc[0].notna().all()

@@ -1,0 +1,50 @@
+import papermill
+import pytest
+
+from dss import recipes
+from dss.files import ROOT
+from dss.records import Record, Store, record_key, settings
+
+
+def scoreboard(folder, **parameters):
+    parameters["results_dir"] = str(folder)
+    papermill.execute_notebook(
+        ROOT / "notebooks" / "scoreboard.ipynb", folder / "out.ipynb", parameters, progress_bar=False
+    )
+    return (folder / "README.md").read_text(encoding="utf-8")
+
+
+def test_verdicts_come_from_paper_profile_records_alone(tmp_path):
+    for profile, method, seed, accuracy in [
+        ("paper", "DSS", 1, 87.0),
+        ("paper", "DSS", 2, 87.6),
+        ("paper", "BASE", 1, 85.6),
+        ("short", "BASE+MDA", 1, 86.8),
+    ]:
+        config = recipes.at_profile(recipes.single_network("C10N", method, seed=seed), profile)
+        metrics = dict.fromkeys(["val_accuracy", "test_accuracy"], [accuracy] * config.epochs)
+        for group in "correct", "mislabelled", "mislabelled_without_given":
+            metrics |= dict.fromkeys([f"auroc_{group}", f"auprc_{group}"], [0.5] * config.epochs)
+        record = Record(record_key(config), settings(config), "finished", metrics, {}, {"device": "a test"})
+        Store(tmp_path / profile).write(record)
+    page = scoreboard(tmp_path)
+    assert "| DSS, C10N | 87.9 | 87.30 ± 0.42 | 1, 2 | a test | reproduced |" in page
+    assert "| BASE, C10N | 86.4 | 85.60 | 1 | a test | not reproduced |" in page
+    assert '| BASE+MDA, C10N | 86.8 | – | – | – | not run | "BASE+MDA,C10N", ' in page
+    assert (tmp_path / "paper" / "figure1.pdf").exists()
+    assert "Not a reproduction" in (tmp_path / "short" / "main_results.md").read_text(encoding="utf-8")
+
+
+def test_the_committed_scoreboard_and_the_readmes_tally_follow_from_the_committed_records(tmp_path):
+    for profile in "paper", "short":
+        (tmp_path / profile).mkdir()
+        (tmp_path / profile / "records").symlink_to(ROOT / "results" / profile / "records")
+    page = scoreboard(tmp_path)
+    assert page == (ROOT / "results" / "README.md").read_text(encoding="utf-8"), "run make figures"
+    tally = page.split("**")[1].partition(": ")[2].rstrip(".")
+    assert tally in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_a_misspelt_parameter_is_refused(tmp_path):
+    with pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'seeds'"):
+        scoreboard(tmp_path, seed=1)

@@ -173,8 +173,10 @@ def cpu_changes(config: Config) -> dict[str, Any]:
         # CCS can act from the fifth epoch on. bfloat16 is what makes a transformer affordable here.
         sizes = {"train_size": 500, "test_size": 500, "epochs": 6, "warmup": 4, "batch_size": 16, "image_size": 64}
         return sizes | ({"image_size": 96} if config.dataset in WEB_SETS else {"precision": "bfloat16"})
-    size, epochs = (2_500, 10) if config.networks == 2 else (10_000, 30)
-    return {"train_size": size, "test_size": 2_000, "epochs": epochs, "width": 8}
+    # Small batches and a long warm-up: selection needs a network that has learnt something by then.
+    size, epochs = (2_500, 10) if config.networks == 2 else (10_000, 40)
+    sizes = {"train_size": size, "test_size": 2_000, "width": 8, "batch_size": 32}
+    return sizes | {"epochs": epochs, "warmup": epochs // 2, "lr_drops": (epochs * 3 // 4,)}
 
 
 def for_cpu(config: Config) -> Config:

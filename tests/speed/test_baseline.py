@@ -17,6 +17,7 @@ def test_on_the_same_batches_the_baseline_trains_the_same_network(changes):
         tiny.colour_benchmark(),
     )
     run, baseline = Run(config, benchmark, tiny.CPU), Baseline(config, benchmark, tiny.CPU)
+    baseline.networks[0].to(memory_format=torch.channels_last).layout = torch.channels_last  # the same kernels
     for epoch in range(3):
         batches = run.learners[0].batches(epoch)
         baseline.train_loader = [
@@ -25,7 +26,7 @@ def test_on_the_same_batches_the_baseline_trains_the_same_network(changes):
         accuracies = baseline.train_epoch()
     tiny.train(run)
     torch.testing.assert_close(
-        baseline.networks[0].state_dict(), run.learners[0].network.state_dict(), rtol=0, atol=1e-3
+        baseline.networks[0].state_dict(), run.learners[0].network.state_dict(), rtol=0, atol=1e-5
     )
     assert torch.equal(baseline.selections[0].selected, run.learners[0].dss.selected)
     assert accuracies[-1] == pytest.approx(run.metrics[-1]["test_accuracy"])

@@ -1,0 +1,47 @@
+"""What training a head and fine-tuning a backbone have in common."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dss.config import Config
+from dss.method import selectors
+from dss.train.run import Run
+
+_LEAST_KEPT = 1 / 3
+
+
+def dss_config(**settings: Any) -> Config:
+    """DSS for real data: classes of any size, and epochs of few steps, which MDA's running mean must follow."""
+    return Config(
+        selector=base_keeping_every_class,
+        prior="labels",
+        mda_momentum=0.9,
+        schedule="cosine",
+        reported="last",
+        **settings,
+    )
+
+
+def base_keeping_every_class(probs: Tensor, labels: Tensor) -> Tensor:
+    """BASE, and each class's most confident third: a small class that BASE drops whole never comes back."""
+    order = selectors.label_confidence(probs, labels).argsort(descending=True, stable=True)
+    order = order[labels[order].argsort(stable=True)]
+    sizes = torch.bincount(labels)
+    rank_in_class = order.argsort() - (sizes.cumsum(0) - sizes)[labels]
+    return selectors.base(probs, labels) | (rank_in_class < _LEAST_KEPT * sizes[labels])
+
+
+def softened_prior(labels: np.ndarray) -> Tensor:
+    """Added to logits, this halves the prior's weight: a label is frequent partly because mistakes gather in it."""
+    log_counts = torch.as_tensor(np.bincount(labels)).log()
+    return (log_counts.mean() - log_counts) / 2
+
+
+def train_epoch(run: Run) -> None:
+    for _ in run.train_epoch():
+        pass
+    if run.diverged:
+        raise FloatingPointError(f"training diverged in epoch {run.epoch + 1} at learning rate {run.config.lr:g}")

@@ -1,0 +1,79 @@
+"""DSS or DSS+ on the whole backbone, starting from the head that its frozen features gave."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+from torch import Tensor, nn
+
+from dss.backbones.network import Network
+from dss.config import Config
+from dss.data.augment import Augmentation
+from dss.data.benchmark import Benchmark, Split
+from dss.data.streaming import Streamed
+from dss.own.history import history_on_disk_if_large
+from dss.own.pictures import WholePicture, open_picture
+from dss.own.samples import Picture
+from dss.own.training import dss_config, softened_prior, train_epoch
+from dss.progress import progress_bar
+from dss.train.checkpoint import Checkpoint
+from dss.train.run import Run
+
+EPOCHS, LEARNING_RATE = 10, 1e-4
+
+
+def finetune_config(asked: Config, method: str) -> Config:
+    """The fine-tuning recipe, with the backbone, schedule and seed of `asked`."""
+    chosen = {name: getattr(asked, name) for name in ("backbone", "weights", "image_size", "epochs", "lr", "seed")}
+    config = dss_config(pretrained=True, warmup=1, batch_size=32, weight_decay=5e-4, **chosen)
+    return config.but(networks=2, consistency_weight=1.0) if method == "dss+" else config
+
+
+def finetune(
+    config: Config,
+    head: nn.Linear,
+    pictures: Sequence[Picture],
+    labels: np.ndarray,
+    classes: Sequence[str],
+    out: Path,
+    device: torch.device,
+) -> tuple[Tensor, list[Network]]:
+    """The log of the debiased predictions [N, K], averaged over the epochs, and the trained networks."""
+    size = config.image_size or 0
+    # The head depends on every picture and label, so a checkpoint of other data is never taken up.
+    key = hashlib.sha256(head.weight.numpy().tobytes() + repr(config.without("selector")).encode())
+    checkpoint = Checkpoint(out / f".checkpoint-{key.hexdigest()[:16]}")
+    with FileLock(out / ".finetune.lock"), tempfile.TemporaryDirectory(prefix=".arrays-", dir=out) as spool:
+        files = [_as_file(picture, Path(spool) / f"{row}.png") for row, picture in enumerate(pictures)]
+        # No flips: for text, dials or left and right shoes they would change the label.
+        source = Streamed(files, device, WholePicture(size, size), Augmentation(pad=0, flip=False, policy="imagenet"))
+        run = Run(config, Benchmark(Split(source, labels), None, {}, classes), device)
+        for learner in run.learners:
+            learner.network.head.load_state_dict(head.state_dict())
+        with history_on_disk_if_large(run, out), progress_bar(config.epochs, "Fine-tuning") as bar:
+            checkpoint.restore(run)
+            bar.update(run.epoch)
+            while not run.finished:
+                train_epoch(run)
+                checkpoint.save_if_due(run)
+                bar.update()
+            checkpoint.remove()
+            total = torch.zeros(len(labels), len(classes))
+            for learner in run.learners:
+                assert learner.dss.trend is not None
+                for probs in learner.dss.trend.history:
+                    total += probs.cpu()
+    logits = (total / (config.epochs * config.networks)).clamp_min(1e-30).log() + softened_prior(labels)
+    return logits, [learner.network for learner in run.learners]
+
+
+def _as_file(picture: Picture, spare_path: Path) -> Path:
+    """Training streams from files, so a picture held in memory becomes one."""
+    if isinstance(picture, Path):
+        return picture
+    open_picture(picture, 0).save(spare_path, compress_level=1)
+    return spare_path

@@ -9,7 +9,6 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
-from matplotlib import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -26,7 +25,7 @@ _STYLE = {
     "axes.titlesize": 8.5,
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
-    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY]),
+    "axes.prop_cycle": f"cycler(color={[BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY]})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
@@ -88,7 +87,7 @@ def bars(axes: Axes, names: Sequence[str], series: Mapping[str, Any], colours: S
             if len(values) > 1:
                 axes.plot(np.tile(centres, len(values)), np.ravel(values), ".", color="black", markersize=2.5)
     step = -(-len(names) // 10)
-    slanted = len(names) > 4 and max(map(len, names)) > 2
+    slanted = len(names[::step]) * max(map(len, names)) > 140 * axes.get_position().width  # too long side by side
     slant: dict[str, Any] = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axes.set_xticks(places[::step], names[::step], parse_math=False, **slant)
 

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import torch
@@ -42,8 +43,11 @@ def as_batch(squares: Sequence[np.ndarray], device: torch.device) -> Tensor:
     return torch.from_numpy(np.stack(squares)).to(device).permute(0, 3, 1, 2)
 
 
-def fast_precision(device: torch.device) -> torch.autocast:
+def fast_precision(device: torch.device) -> Literal["auto", "bfloat16"]:
     """bfloat16 triples a CPU's speed where it has the instructions, and is far slower where it has not."""
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    dtype = compute_dtype(device, "bfloat16" if native else "auto")
+    return "bfloat16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "auto"
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    dtype = compute_dtype(device, fast_precision(device))
     return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)

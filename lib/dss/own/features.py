@@ -14,7 +14,7 @@ import torch
 
 from dss.backbones.network import Network
 from dss.data.decode import UnreadableImage
-from dss.own.backbone import BATCH_SIZE, as_batch, fast_precision
+from dss.own.backbone import BATCH_SIZE, as_batch, autocast
 from dss.own.pictures import open_picture, square
 from dss.own.samples import Picture
 from dss.progress import progress_bar
@@ -64,7 +64,7 @@ def extract(network: Network, pictures: Sequence[Picture], cache_dir: Path, devi
                     new.append(position)
             squares = {at: each for at, each in zip(new, pool.map(read, new), strict=True) if each is not None}
             if squares:
-                with torch.no_grad(), fast_precision(device):
+                with torch.no_grad(), autocast(device):
                     features = network.features(as_batch(list(squares.values()), device))
                 result.features[list(squares)] = features.float().cpu().numpy()
                 with cache:

@@ -12,7 +12,8 @@ _CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "d
 
 def read_folders(root: Path) -> Samples:
     skipped: list[tuple[str, str]] = []
-    images, others = [], []
+    images: list[tuple[str, ...]] = []
+    others: list[tuple[str, ...]] = []
     for path in walk(root, skipped):
         (images if has_image_name(path.name) else others).append(path.relative_to(root).parts)
     # A class may be called "train" too, but it holds its images itself.

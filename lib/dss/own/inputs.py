@@ -33,7 +33,7 @@ def read(data: Any, labels: Any = None) -> Samples:
 
 def as_features(data: Any) -> np.ndarray | None:
     """`data` as float32 [N, D], unless it is pictures."""
-    first = data[0] if isinstance(data, list | tuple) and len(data) else None
+    first = data[0] if isinstance(data, list | tuple) and len(data) else 0
     if getattr(data, "ndim", 0) != 2 and np.ndim(first) != 1:
         return None
     features = np.asarray(data.detach().cpu().float() if isinstance(data, torch.Tensor) else data, dtype=np.float32)

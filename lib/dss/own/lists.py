@@ -111,7 +111,10 @@ def _by_contents(separator: str, head: list[_Line]) -> _Layout | None:
         if paths:
             if len(filled) != 2 or len(paths) != 1:
                 return None
-            return _Layout(separator, number, filled[-1] + 1, paths[0], sum(filled) - paths[0])
+            label = sum(filled) - paths[0]
+            if all(row[label].lower() in SPLITS for line, row in head if line >= number and len(row) > label):
+                return None
+            return _Layout(separator, number, filled[-1] + 1, paths[0], label)
     return None
 
 

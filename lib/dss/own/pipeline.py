@@ -86,7 +86,7 @@ def fit(
     logits, network.head = heads.cross_fit(features[train.index], codes, classes, head_epochs, asked.seed, out)
     networks = [network]
     if finetune:
-        config = tuning.finetune_config(asked.but(image_size=encoder.size), method)
+        config = tuning.finetune_config(asked.but(image_size=encoder.size), method, target)
         tuned_logits, networks = tuning.finetune(config, network.head, list(train.picture), codes, classes, out, target)
         logits = (logits + tuned_logits) / 2
     model = Model(networks, classes, backbone if from_pictures else None, target)

@@ -15,6 +15,7 @@ from dss.config import Config
 from dss.data.augment import Augmentation
 from dss.data.benchmark import Benchmark, Split
 from dss.data.streaming import Streamed
+from dss.own.backbone import fast_precision
 from dss.own.history import history_on_disk_if_large
 from dss.own.pictures import WholePicture, open_picture
 from dss.own.samples import Picture
@@ -26,10 +27,12 @@ from dss.train.run import Run
 EPOCHS, LEARNING_RATE = 10, 1e-4
 
 
-def finetune_config(asked: Config, method: str) -> Config:
+def finetune_config(asked: Config, method: str, device: torch.device) -> Config:
     """The fine-tuning recipe, with the backbone, schedule and seed of `asked`."""
     chosen = {name: getattr(asked, name) for name in ("backbone", "weights", "image_size", "epochs", "lr", "seed")}
-    config = dss_config(pretrained=True, warmup=1, batch_size=32, weight_decay=5e-4, **chosen)
+    config = dss_config(
+        pretrained=True, warmup=1, batch_size=32, weight_decay=5e-4, precision=fast_precision(device), **chosen
+    )
     return config.but(networks=2, consistency_weight=1.0) if method == "dss+" else config
 
 

@@ -40,7 +40,7 @@ class Config:
     image_size: int | None = _within("[8, 2048]", None)
     crop: Literal["fixed", "resized"] = "fixed"
     statistics: Literal["backbone", "dataset"] = "backbone"
-    trained_layers: Literal["all", "blocks"] = "all"
+    trained_layers: Literal["all", "blocks", "head"] = "all"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     epochs: int = _within("[1, 10000]", 150)

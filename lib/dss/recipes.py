@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from dss.config import OWN_BACKBONES, SYNTHETIC_NOISE, WEB_SETS, Config
+from dss.config import OWN_BACKBONES, SYNTHETIC_NOISE, Config
 from dss.parameters import refuse_unknown
 
 Profile = Literal["demo", "short", "paper"]
@@ -170,9 +170,11 @@ def at_profile(config: Config, profile: Profile) -> Config:
 def cpu_changes(config: Config) -> dict[str, Any]:
     """The `cpu` overrides: real images and real noise, cut down until a run takes a few minutes on two cores."""
     if config.backbone not in OWN_BACKBONES:
-        # CCS can act from the fifth epoch on. bfloat16 is what makes a transformer affordable here.
-        sizes = {"train_size": 500, "test_size": 500, "epochs": 6, "warmup": 4, "batch_size": 16, "image_size": 64}
-        return sizes | ({"image_size": 96} if config.dataset in WEB_SETS else {"precision": "bfloat16"})
+        # CCS can act from the fifth epoch on.
+        small = {"train_size": 500, "test_size": 300, "epochs": 6, "warmup": 4, "batch_size": 16, "image_size": 96}
+        # With images and batches this small, training CLIP's blocks collapses its features.
+        head_alone = {"trained_layers": "head", "lr": 0.01, "precision": "bfloat16"}
+        return small | (head_alone if config.trained_layers == "blocks" else {})
     # Small batches and a long warm-up: selection needs a network that has learnt something by then.
     size, epochs = (2_500, 10) if config.networks == 2 else (10_000, 40)
     sizes = {"train_size": size, "test_size": 2_000, "width": 8, "batch_size": 32}

@@ -81,6 +81,8 @@ def test_only_blocks_and_head_train(small_clip):
         parameters = dict(network_of(recipes.clip(backbone=name, pretrained=False)).named_parameters())
         trained = {name for name, parameter in parameters.items() if parameter.requires_grad}
         assert trained == {name for name in parameters if name.startswith((blocks, "head."))} < set(parameters)
+    probe = network_of(recipes.clip(backbone="timm:test_vit", pretrained=False, trained_layers="head"))
+    assert [name for name, each in probe.named_parameters() if each.requires_grad] == ["head.weight", "head.bias"]
     with pytest.raises(ValueError, match="set trained_layers to 'all'"):
         network_of(recipes.clip(backbone="timm:test_resnet", pretrained=False))
 

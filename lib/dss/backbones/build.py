@@ -22,17 +22,18 @@ def build_network(
         encoder = pretrained_encoder(config.backbone, config.pretrained, config.weights, config.image_size)
         if config.statistics == "dataset":
             encoder = replace(encoder, mean=statistics[0], std=statistics[1])
+    if config.trained_layers != "all":
+        encoder.module.requires_grad_(False)
     if config.trained_layers == "blocks":
-        _freeze_all_but_blocks(encoder.module, config.backbone)
+        _blocks(encoder.module, config.backbone).requires_grad_(True)
     return Network(encoder, num_classes, projection=config.contrastive_weight > 0)
 
 
-def _freeze_all_but_blocks(body: nn.Module, name: str) -> None:
+def _blocks(body: nn.Module, name: str) -> nn.Module:
     blocks = getattr(body, "transformer", getattr(body, "blocks", None))  # open_clip's name, and timm's
     if blocks is None:
         raise ValueError(f"{name} has no transformer blocks to train alone: set trained_layers to 'all'")
-    body.requires_grad_(False)
-    blocks.requires_grad_(True)
+    return blocks
 
 
 def _own_body(config: Config, shape: tuple[int, ...]) -> tuple[nn.Module, int]:

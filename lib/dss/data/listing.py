@@ -72,7 +72,9 @@ def read_labels(path: Path, num_classes: int, kept_classes: int | None = None) -
     """A list of `image label`, less the labels from `kept_classes` on."""
     labels: dict[str, int] = {}
     for number, name, text in _entries(path):
-        if text is None or (label := int(text)) >= num_classes:
+        if text is None:
+            raise ValueError(f"{path}, line {number}: {name} needs a label after it")
+        if (label := int(text)) >= num_classes:
             raise ValueError(f"{path}, line {number}: {name} needs a label from 0 to {num_classes - 1}, not {text}")
         if label < (kept_classes or num_classes) and labels.setdefault(name, label) != label:
             raise ValueError(f"{path}, line {number}: {name} is labelled both {labels[name]} and {label}; remove one")

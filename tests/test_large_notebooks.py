@@ -1,5 +1,8 @@
 import shlex
+import subprocess
+import sys
 
+import nbformat
 import pandas as pd
 import papermill
 import pytest
@@ -55,3 +58,14 @@ def test_clip_on_another_data_set(tmp_path):
     assert table["method"].tolist() == ["CE", "BASE", "BASE+MDA", "DSS"] and table["mean"].notna().all()
     (command,) = [line for line in shown.splitlines() if line.startswith("papermill")]
     assert shlex.split(command)[-3:] == ["-p", "benchmark", "Clothing1M"]
+
+
+@pytest.mark.parametrize("name", ["clip", "table5"])
+def test_drawing_needs_neither_torch_nor_data(name, tmp_path):
+    cells = [cell for cell in nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4).cells if cell.cell_type == "code"]
+    parameters = f"profile, overrides, train, results_dir = 'short', 'cpu', False, {str(tmp_path)!r}"
+    sources = [cells[0].source, parameters, *(cell.source for cell in cells[1:])]
+    script = "\n".join([*sources, "import sys; assert 'torch' not in sys.modules"])
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    (table,) = tmp_path.glob("short/*.md")
+    assert ("trained_layers=head" in table.read_text()) == (name == "clip")

@@ -174,7 +174,7 @@ def cpu_changes(config: Config) -> dict[str, Any]:
         small = {"train_size": 500, "test_size": 300, "epochs": 6, "warmup": 4, "batch_size": 16, "image_size": 96}
         # With images and batches this small, training CLIP's blocks collapses its features.
         head_alone = {"trained_layers": "head", "lr": 0.01, "precision": "bfloat16"}
-        return small | (head_alone if config.trained_layers == "blocks" else {})
+        return small | ({} if config.trained_layers == "all" else head_alone)
     # Small batches and a long warm-up: selection needs a network that has learnt something by then.
     size, epochs = (2_500, 10) if config.networks == 2 else (10_000, 40)
     sizes = {"train_size": size, "test_size": 2_000, "width": 8, "batch_size": 32}

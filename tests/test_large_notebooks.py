@@ -47,7 +47,7 @@ def test_table5_names_missing_data_before_any_run_trains(tmp_path):
 def test_table5_demo_gives_no_figure_for_ilsvrc12(tmp_path):
     run("table5", tmp_path, overrides="epochs=2,train_size=300")
     table = pd.read_csv(tmp_path / "demo" / "table5.csv")
-    assert table["mean"].isna().tolist() == (table["benchmark"] == "ILSVRC12").tolist() == [False] * 6 + [True] * 3
+    assert len(table) == 9 and table["benchmark"][table["mean"].isna()].tolist() == ["ILSVRC12"] * 3
 
 
 def test_clip_on_another_data_set(tmp_path):

@@ -175,6 +175,12 @@ def test_finetuning_trains_the_backbone_and_stores_it(tmp_path, four_digits, tin
     assert np.mean(np.array(model.predict(images)) == true) > 0.6  # the backbone is random; chance is 0.25
 
 
+def test_finetuning_that_does_harm_is_discarded(tmp_path, four_digits, tiny_backbone):
+    frozen = dss.fit(four_digits, out=tmp_path / "out", **tiny_backbone)
+    tuned = dss.fit(four_digits, out=tmp_path / "out", finetune=True, epochs=2, lr=0.1, **tiny_backbone)
+    assert "frozen one was kept" in tuned.notices[0] and tuned.model.to_bytes() == frozen.model.to_bytes()
+
+
 def test_interrupted_finetuning_goes_on_to_the_same_model(tmp_path, four_digits, tiny_backbone, monkeypatch):
     options = {"finetune": True, "epochs": 3, **tiny_backbone}
     whole = dss.fit(four_digits, out=tmp_path / "whole", **options)

@@ -12,7 +12,7 @@ from dss.config import Config
 from dss.data.batches import Resident
 from dss.data.benchmark import Benchmark, Split
 from dss.own.history import history_on_disk_if_large
-from dss.own.training import dss_config, softened_prior, train_epoch
+from dss.own.training import dss_config, train_epoch
 from dss.progress import progress_bar
 from dss.seeding import derive
 from dss.train.run import Run
@@ -44,7 +44,7 @@ def cross_fit(
             benchmark = Benchmark(samples.take(np.flatnonzero(folds != fold)), None, {}, classes)
             weight, bias = _mean_head(Run(config, benchmark, torch.device("cpu")), scratch, bar)
             weights.append(weight)
-            biases.append(bias + softened_prior(labels))
+            biases.append(bias)
             held_out = torch.as_tensor(folds == fold)
             logits[held_out] = nn.functional.linear(inputs[held_out], weights[-1], biases[-1])
 

@@ -8,12 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 from dss.data.decode import UnreadableImage
 from dss.own.pictures import open_picture
 from dss.own.result import Result
 from dss.own.samples import Picture, Samples
+from dss.own.suspects import SMALLEST_JUDGED_CLASS
 
 MOST_SHOWN = 5000
 _UNFLAGGED_SHOWN = 60
@@ -23,7 +25,8 @@ _THUMBNAIL_SIDE = 160
 def render(result: Result, samples: Samples) -> str:
     table, issues = samples.table, result.issues
     flagged = int(issues.is_issue.sum())
-    shown = issues.head(min(flagged + _UNFLAGGED_SHOWN, MOST_SHOWN))
+    unjudged = issues.groupby("given_label").path.transform("size") < SMALLEST_JUDGED_CLASS  # often a mistyped label
+    shown = issues[unjudged | (np.arange(len(issues)) < flagged + _UNFLAGGED_SHOWN)].head(MOST_SHOWN)
     with ThreadPoolExecutor(4) as pool:
         thumbnails = list(pool.map(_thumbnail, table.picture[shown.index]))
     # The saved list lands wherever the browser puts it, so its paths are absolute.

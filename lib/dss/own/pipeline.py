@@ -87,8 +87,11 @@ def fit(
     networks = [network]
     if finetune:
         config = tuning.finetune_config(asked.but(image_size=encoder.size), method, target)
-        tuned_logits, networks = tuning.finetune(config, network.head, list(train.picture), codes, classes, out, target)
-        logits = (logits + tuned_logits) / 2
+        tuned = tuning.finetune(config, network.head, list(train.picture), codes, classes, out, target)
+        if tuned.is_worse_than(logits, codes):
+            samples.notices.append("Fine-tuning made the model worse, so the frozen one was kept. Try a lower lr.")
+        else:
+            networks, logits = tuned.networks, (logits + tuned.logits) / 2
     model = Model(networks, classes, backbone if from_pictures else None, target)
 
     suspects = find_suspects(logits, torch.as_tensor(codes))

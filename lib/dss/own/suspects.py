@@ -9,8 +9,9 @@ SMALLEST_JUDGED_CLASS = 3
 
 # Chosen on the tuning sets that docs/own-data.md lists.
 _OWN_ERRORS_WHEN_SURE = 1.5  # times the square of the model's error rate
-_CONFUSIONS_PER_SURE_ONE = 3.0
-_MOST_OF_THE_DOUBTFUL = 0.6
+_CONFUSIONS_PER_SURE_ONE = 6.0
+_NARROW_LEAD = 0.4  # of the median lead
+_OWN_ERRORS_BY_NARROW_WINS = 4.0  # times the square of their share
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ def find_suspects(logits: Tensor, labels: Tensor) -> Suspects:
         own_error_rate = (_share(score[judged] > 0) - share) / max(1 - share, 1e-6)
     is_issue = torch.zeros_like(judged)
     is_issue[score.argsort(descending=True, stable=True)[: round(share * int(judged.sum()))]] = True
-    return Suspects(score, torch.where(score > 0, classes[:, 0], labels), is_issue, own_error_rate)
+    return Suspects(score, classes[:, 0], is_issue, own_error_rate)
 
 
 def _wrong_share(disputed: Tensor, lead: Tensor, classes_below: Tensor, num_classes: int) -> float:
@@ -57,7 +58,9 @@ def _wrong_share(disputed: Tensor, lead: Tensor, classes_below: Tensor, num_clas
     own_errors = _OWN_ERRORS_WHEN_SURE * (doubtful / max(1 - disputed_sure, 1e-6)) ** 2
     sure_confusions = max(disputed_sure - own_errors - slips(classes_below[sure]), 0)
     estimate = slips(classes_below) + _CONFUSIONS_PER_SURE_ONE * sure_confusions
-    ceiling = disputed_sure + _MOST_OF_THE_DOUBTFUL * (1 - 1 / num_classes) * doubtful
+    # A model that often agrees by a narrow lead also often disagrees by mistake.
+    narrow_wins = _share(~disputed & (lead < _NARROW_LEAD * lead.median()))
+    ceiling = max(disputed_all - _OWN_ERRORS_BY_NARROW_WINS * narrow_wins**2, disputed_sure)
     return min(estimate, ceiling, disputed_all)
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,12 +31,6 @@ def base_keeping_every_class(probs: Tensor, labels: Tensor) -> Tensor:
     sizes = torch.bincount(labels)
     rank_in_class = order.argsort() - (sizes.cumsum(0) - sizes)[labels]
     return selectors.base(probs, labels) | (rank_in_class < _LEAST_KEPT * sizes[labels])
-
-
-def softened_prior(labels: np.ndarray) -> Tensor:
-    """Added to logits, this halves the prior's weight: a label is frequent partly because mistakes gather in it."""
-    log_counts = torch.as_tensor(np.bincount(labels)).log()
-    return (log_counts.mean() - log_counts) / 2
 
 
 def train_epoch(run: Run) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,26 @@ from dss.own.backbone import fast_precision
 from dss.own.history import history_on_disk_if_large
 from dss.own.pictures import WholePicture, open_picture
 from dss.own.samples import Picture
-from dss.own.training import dss_config, softened_prior, train_epoch
+from dss.own.training import dss_config, train_epoch
 from dss.progress import progress_bar
 from dss.train.checkpoint import Checkpoint
 from dss.train.run import Run
 
-EPOCHS, LEARNING_RATE = 10, 1e-4
+EPOCHS = 10
+LEARNING_RATE = 1e-5  # ten times this destroys DINOv2's patch embedding
+_LEAST_AGREEMENT = 0.9  # as a share of the frozen head's
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    networks: list[Network]
+    logits: Tensor  # [N, K]: the log of the debiased predictions, averaged over the epochs
+    last_predictions: Tensor  # [N]
+
+    def is_worse_than(self, frozen_logits: Tensor, labels: np.ndarray) -> bool:
+        """It has trained on these labels, so it should agree with them more often than held-out heads do."""
+        tuned, frozen = ((each.numpy() == labels).mean() for each in (self.last_predictions, frozen_logits.argmax(1)))
+        return bool(tuned < _LEAST_AGREEMENT * frozen)
 
 
 def finetune_config(asked: Config, method: str, device: torch.device) -> Config:
@@ -44,8 +59,7 @@ def finetune(
     classes: Sequence[str],
     out: Path,
     device: torch.device,
-) -> tuple[Tensor, list[Network]]:
-    """The log of the debiased predictions [N, K], averaged over the epochs, and the trained networks."""
+) -> Tuned:
     size = config.image_size or 0
     # The head depends on every picture and label, so a checkpoint of other data is never taken up.
     key = hashlib.sha256(head.weight.numpy().tobytes() + repr(config.without("selector")).encode())
@@ -70,8 +84,8 @@ def finetune(
                 assert learner.dss.trend is not None
                 for probs in learner.dss.trend.history:
                     total += probs.cpu()
-    logits = (total / (config.epochs * config.networks)).clamp_min(1e-30).log() + softened_prior(labels)
-    return logits, [learner.network for learner in run.learners]
+    logits = (total / (config.epochs * config.networks)).clamp_min(1e-30).log()
+    return Tuned([learner.network for learner in run.learners], logits, run.learners[0].dss.probs.argmax(1).cpu())
 
 
 def _as_file(picture: Picture, spare_path: Path) -> Path:

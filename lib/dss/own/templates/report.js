@@ -43,7 +43,7 @@ function showStatus() {
   const changed = [...choices].filter(([row, label]) => label !== rows[row][1]).length;
   const open = undecided().length;
   byId("status").textContent = `${choices.size} reviewed, ${changed} changed`;
-  byId("accept-all").textContent = `Accept ${open} open suggestions`;
+  byId("accept-all").textContent = `Accept ${open} suggestions`;
   byId("accept-all").disabled = !open;
   byId("undo").hidden = !lastAccepted.length;
 }

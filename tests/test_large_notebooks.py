@@ -7,7 +7,9 @@ import pandas as pd
 import papermill
 import pytest
 
+import dss
 import web_trees
+from dss import recipes
 from dss.files import ROOT
 from dss.records import Store
 
@@ -69,3 +71,9 @@ def test_drawing_needs_neither_torch_nor_data(name, tmp_path):
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
     (table,) = tmp_path.glob("short/*.md")
     assert ("trained_layers=head" in table.read_text()) == (name == "clip")
+
+
+def test_a_partial_copy_is_never_stored_as_the_papers_run(tmp_path):
+    web_trees.clothing1m(tmp_path)
+    with pytest.raises(ValueError, match="needs the whole of clothing1m"):
+        dss.run_grid([recipes.dss_plus("Clothing1M", mda=False, seed=2)], tmp_path, data_dir=tmp_path, device="cpu")

@@ -16,7 +16,7 @@ from PIL import Image
 import made_up
 from dss.files import ROOT
 
-TABLES = {"table2": 12, "table3": 18, "table4": 9, "table6": 10, "main_results": 22}  # the cells that are trained
+TABLES = {"table2": 12, "table3": 18, "table4": 9, "table6": 10, "main_results": 24}  # the cells that are trained
 FIGURES = ["figure1", "figure2", "figure3", "figure4"]
 EXPERIMENTS = ["table1", *TABLES, *FIGURES]
 WALKTHROUGHS = {

@@ -138,6 +138,13 @@ def clip(benchmark: str = "C100N", method: str = "DSS", **changes: Any) -> Confi
     ).but(**changes)
 
 
+def is_published_web_run(config: Config) -> bool:
+    """Whether its record would count as one of the paper's on Clothing1M or WebVision."""
+    varied = "seed", "selector", "mda", "ccs"
+    published = [recipe(name).without(*varied) for name in WEB_BENCHMARKS for recipe in (dss_plus, clip)]
+    return config.without(*varied) in published
+
+
 def at_profile(config: Config, profile: Profile) -> Config:
     """A paper config as the profile runs it."""
     if profile == "paper":
@@ -145,7 +152,7 @@ def at_profile(config: Config, profile: Profile) -> Config:
     if profile == "short":
         if config.epochs <= 10:  # in two epochs no trend is significant, and CCS would do nothing
             return config.but(train_size=10_000)
-        # On short schedules flat pseudo-labels train much better than sharp ones.
+        # In a 40-epoch trial on CIFAR-10N, flat pseudo-labels trained better than sharp ones.
         return config.but(epochs=max(2, config.epochs // 5), sharpen=0.5)
     hundred = config.dataset in ("cifar100", "webvision")
     if config.backbone not in OWN_BACKBONES:

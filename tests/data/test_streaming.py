@@ -170,7 +170,7 @@ def test_the_benchmark_feeds_both_sides_the_same_pictures(tmp_path):
     plain = speed.file_transforms(train.inputs.crop).plain
     assert distance(epoch(train.inputs, ["plain"], count=20)[0], [plain(each) for each in speed.FileImages(train)]) <= 2
     assert list(speed.input_speeds(SMALL_RUN, tmp_path, tiny.CPU)) == ["ours", "ours, host only", "baseline"]
-    assert list(speed.epoch_seconds(SMALL_RUN, tmp_path, tiny.CPU)) == ["ours", "ours, without input", "baseline"]
+    assert list(speed.epoch_seconds(SMALL_RUN, tmp_path, tiny.CPU)) == ["ours", "ours, without input"]
 
 
 def test_the_memory_estimate_counts_what_backward_needs():

@@ -36,7 +36,7 @@ def ramp(config, *values):
 @pytest.mark.parametrize("name", ["table2", "table3", "table6", "main_results"])
 def test_tables(name, as_published, tmp_path):
     def record(cell, config):
-        published = PUBLISHED[name][cell][0]
+        published, _ = PUBLISHED[name].get(cell, (50, None))
         return made_up.record(config, published if as_published else -20 * published)
 
     namespace = run_on(name, tmp_path, record)

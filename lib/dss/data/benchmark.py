@@ -33,6 +33,7 @@ class Benchmark:
     classes: Sequence[str]
     statistics: Statistics = ((0.5,), (0.5,))  # for backbones that bring none
     fingerprint: str = ""
+    whole: bool = True  # false for a partial copy of a data set
 
 
 @dataclass(frozen=True, eq=False)

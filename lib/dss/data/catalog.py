@@ -109,7 +109,7 @@ class Catalog:
         sizes = np.array([Path(path).stat().st_size for path in used])
         fingerprint = f"{_digest(sizes)}-{_digest(*(split.labels for split in made.values()))}"
         train, val = made.pop("train"), made.pop("val", None)
-        return Benchmark(train, val, made, web_set.classes, web_set.statistics, fingerprint)
+        return Benchmark(train, val, made, web_set.classes, web_set.statistics, fingerprint, web_set.whole)
 
 
 def _held_out(labels: np.ndarray, config: Config) -> np.ndarray:

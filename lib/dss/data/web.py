@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dss.data.benchmark import Statistics
@@ -25,6 +25,7 @@ class WebSet:
     classes: Sequence[str]
     statistics: Statistics
     balanced: bool = False  # whether a subset takes equally from each class, or in proportion
+    whole: bool = True  # whether its splits have the official sizes
 
 
 def read_web_set(name: str, data_dir: Path) -> WebSet:
@@ -34,6 +35,7 @@ def read_web_set(name: str, data_dir: Path) -> WebSet:
     if sizes != _OFFICIAL_SIZES[name]:
         unusual = [f"{split} {sizes[split]:,} of {size:,}" for split, size in _OFFICIAL_SIZES[name].items()]
         say(f"This is not the whole of {name} ({', '.join(unusual)}): results cannot be held against published ones.")
+        return replace(web_set, whole=False)
     return web_set
 
 

@@ -13,6 +13,7 @@ from dss.config import OWN_BACKBONES, Config
 from dss.data.catalog import Catalog
 from dss.experiment.provenance import make_record
 from dss.progress import say
+from dss.recipes import is_published_web_run
 from dss.records import Store, record_key
 from dss.train.accelerate import Work, side_by_side
 from dss.train.checkpoint import Checkpoint
@@ -73,7 +74,11 @@ class Trainer:
     def train(self, configs: Sequence[Config], lanes: int | None = None) -> None:
         """`lanes` runs advance side by side; by default as many as fit a GPU, and one on a CPU."""
         for config in configs:
-            check(config, self.catalog.load(config))
+            check(config, benchmark := self.catalog.load(config))
+            if not benchmark.whole and is_published_web_run(config):
+                raise ValueError(
+                    f"the paper's protocol needs the whole of {config.dataset}: for a part, give overrides"
+                )
         device, announced = self.catalog.device, False
         try:
             while configs and not self._stopped:

@@ -26,7 +26,7 @@ _LATEX |= {special: "\\" + special for special in "&%$#_{}"}
 def table(results: Results, metrics: Mapping[str, str] | None = None) -> None:
     """Show and write the table. `metrics` names the metric of each column that is not plain test accuracy."""
     published = PUBLISHED.get(results.name, {})
-    cells = list(dict.fromkeys([*published, *results.configs]))
+    cells = [*(cell for cell in published if cell not in results.configs), *results.configs]
     columns = list(dict.fromkeys(column for _, column in cells))
     headings = {cell[1]: results.heading(cell) for cell in results.configs}
     rows = []

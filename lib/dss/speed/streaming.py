@@ -23,7 +23,7 @@ from dss.data.benchmark import Split
 from dss.data.catalog import Catalog
 from dss.data.crops import Crop
 from dss.data.streaming import Streamed
-from dss.speed.baseline import WORKERS, Baseline, Transforms, loader
+from dss.speed.baseline import WORKERS, Transforms, loader
 from dss.train.run import Run
 
 _CLASSES, _DISTINCT_IMAGES = 14, 256
@@ -107,17 +107,15 @@ def epoch_seconds(config: Config, data_dir: Path, device: torch.device) -> dict[
     can have waited.
     """
     benchmark = Catalog(data_dir, device).load(config)
-    views = file_transforms(cast(Streamed, benchmark.train.inputs).crop)
     fed_at_once = replace(benchmark, train=replace(benchmark.train, inputs=_Repeated(benchmark.train.inputs)))
 
-    def second_epoch(trainer: Run | Baseline) -> float:
-        _seconds(trainer.train_epoch, device)
-        return _seconds(trainer.train_epoch, device)
+    def second_epoch(run: Run) -> float:
+        _seconds(run.train_epoch, device)
+        return _seconds(run.train_epoch, device)
 
     return {
         "ours": second_epoch(Run(config, benchmark, device)),
         "ours, without input": second_epoch(Run(config, fed_at_once, device)),
-        "baseline": second_epoch(Baseline(config, benchmark, device, FileImages, views)),
     }
 
 

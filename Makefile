@@ -3,6 +3,8 @@ PROFILE ?= demo
 SEEDS ?= 1
 # More papermill arguments, such as ARGS="-p data_dir /datasets"
 ARGS ?=
+# Where records and outputs go
+RESULTS ?= $(CURDIR)/results
 
 BIN := $(CURDIR)/.venv/bin
 # In the order of how much of the paper each checks per hour. Table 5 is last: its data must be fetched by hand.
@@ -28,10 +30,10 @@ install: .venv/installed
 	touch $@
 
 $(EXPERIMENTS): install
-	$(call PAPERMILL,$@) -p profile $(PROFILE) -p seeds $(SEEDS) $(ARGS)
+	$(call PAPERMILL,$@) -p results_dir "$(RESULTS)" -p profile $(PROFILE) -p seeds $(SEEDS) $(ARGS)
 
 table1 speed: install
-	$(call PAPERMILL,$@) -p profile $(PROFILE) $(ARGS)
+	$(call PAPERMILL,$@) -p results_dir "$(RESULTS)" -p profile $(PROFILE) $(ARGS)
 
 own_data: install
 	$(call PAPERMILL,$@) $(ARGS)
@@ -40,11 +42,11 @@ demo: table1 $(EXPERIMENTS) own_data speed
 
 # One notebook that fails, for want of a data set say, does not stop the others.
 paper: install
-	$(call PAPERMILL,scoreboard) -p seeds $(SEEDS)
+	$(call PAPERMILL,scoreboard) -p results_dir "$(RESULTS)" -p seeds $(SEEDS)
 	$(MAKE) --keep-going PROFILE=paper $(EXPERIMENTS); status=$$?; $(MAKE) figures; exit $$status
 
 figures: install
-	$(call PAPERMILL,scoreboard)
+	$(call PAPERMILL,scoreboard) -p results_dir "$(RESULTS)"
 
 test: install
 	PATH="$(BIN):$$PATH" "$(BIN)/pytest"

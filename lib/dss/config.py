@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_type_hints
 
+from dss.identity import CustomSelector, identity
 from dss.parameters import convert, refuse_unknown
 
 HUMAN_NOISE = {"cifar10": ("worst", "aggregate", "random1", "random2", "random3"), "cifar100": ("human",)}
@@ -80,6 +81,8 @@ class Config:
             object.__setattr__(self, spec.name, value)
             if spec.metadata and value is not None and not _contains(spec.metadata["interval"], value):
                 raise ValueError(f"{spec.name} must lie in {spec.metadata['interval']}, not {value}")
+        if callable(self.selector) and not isinstance(self.selector, CustomSelector):
+            object.__setattr__(self, "selector", CustomSelector(identity(self.selector), self.selector))
         if self.backbone not in OWN_BACKBONES and not self.backbone.startswith(("timm:", "open_clip:")):
             refuse_unknown("backbone", [self.backbone], [*OWN_BACKBONES, "timm:NAME", "open_clip:NAME/TAG"])
         if self.dataset in WEB_SETS:

@@ -3,9 +3,23 @@
 import functools
 import hashlib
 import inspect
+import re
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
+
+
+@dataclass(frozen=True)
+class CustomSelector:
+    """Named once, so that its key holds even if it changes the globals that it reads, or moves to another process."""
+
+    name: str
+    source: Callable[..., Any] = field(compare=False)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.source(*arguments)
 
 
 def identity(selector: Any) -> str:
@@ -45,7 +59,7 @@ def _describe(thing: Any, parents: tuple[int, ...]) -> Any:
         return each(*thing)
     if hasattr(thing, "tolist"):  # arrays and tensors abbreviate their repr
         return thing.tolist()
-    return each(type(thing), vars(thing)) if hasattr(thing, "__dict__") else repr(thing)
+    return each(type(thing), vars(thing)) if hasattr(thing, "__dict__") else re.sub(r" at 0x\w+", "", repr(thing))
 
 
 def _is_library(thing: Any) -> bool:

@@ -13,7 +13,6 @@ import numpy as np
 
 from dss.config import Config
 from dss.files import atomic_write
-from dss.identity import identity
 from dss.progress import say
 
 FORMAT_VERSION = 1
@@ -24,7 +23,7 @@ METHOD_VERSION = 1
 def settings(config: Config) -> dict[str, Any]:
     """The config as plain values."""
     plain = {spec.name: getattr(config, spec.name) for spec in fields(config)}
-    return plain | {"selector": identity(config.selector) if callable(config.selector) else config.selector}
+    return plain | {"selector": getattr(config.selector, "name", config.selector)}
 
 
 def record_key(config: Config) -> str:

@@ -8,14 +8,16 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 
 import dss
 import tiny
 from dss import recipes
 from dss.data.catalog import Catalog
-from dss.experiment import workers
+from dss.experiment import trainer, workers
+from dss.experiment.memory import plan_memory
 from dss.experiment.provenance import make_record
-from dss.experiment.trainer import Trainer, families, plan_memory
+from dss.experiment.trainer import Trainer, families
 from dss.records import Store
 from dss.train import checkpoint
 from dss.train.run import Run
@@ -140,9 +142,31 @@ def test_two_processes_share_a_folder_without_repeating_a_run(separate, tmp_path
 
 def test_as_many_runs_share_a_card_as_fit():
     class Cifar100:
+        device = torch.device("cuda")
+
         def load(self, config):
             return type("Sizes", (), {"train": range(50_000), "classes": range(100)})
 
     table = [recipes.single_network("C100N", f"{name}+MDA+CCS") for name in ("GMM", "DIST", "DIST+CT")]
     plans = [plan_memory(families(table), Cifar100(), gigabytes * 1e9) for gigabytes in (7, 22, 72)]
     assert [(len(groups), lanes) for groups, lanes in plans] == [(3, 1), (1, 1), (1, 4)]
+
+
+def test_a_history_that_outgrows_the_device_moves_to_the_host_with_the_same_result(separate, tmp_path, monkeypatch):
+    moved, append = [], trainer.HostHistory.append
+    monkeypatch.setattr(trainer, "free_memory", lambda device: 1)
+    monkeypatch.setattr(trainer.HostHistory, "append", lambda *arguments: moved.append(append(*arguments)))
+    tiny.assert_same_records(dss.run_grid([GRID[3]], tmp_path, device="cpu"), [separate[3]])
+    assert len(moved) == 2 * 8  # CCS's and CT's
+
+
+def test_a_selector_that_changes_what_it_reads_keeps_its_record(tmp_path):
+    calls = []
+
+    def counting(probs, labels):
+        calls.append(1)
+        return probs.argmax(1) == labels
+
+    config = tiny.DSS.but(selector=counting)
+    assert dss.run_grid([config], tmp_path, device="cpu") == dss.run_grid([config], tmp_path, device="cpu") != [None]
+    assert len(calls) == 8

@@ -1,6 +1,8 @@
 """The GPU path: as far as a CPU can show it, and for real where there is a GPU."""
 
+import itertools
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -107,3 +109,16 @@ def test_the_gpu_path_follows_the_cpu(config):
     device, config = accelerate.choose_device("cuda"), config.but(precision="float32")
     gpu, cpu = tiny.train(Run(config, Catalog(None, device).load(config), device)), tiny.train(tiny.digits_run(config))
     assert [row["loss"] for row in gpu.metrics] == pytest.approx([row["loss"] for row in cpu.metrics], rel=0.05)
+
+
+def test_live_networks_never_share_a_stream(monkeypatch):
+    pool = itertools.cycle(SimpleNamespace(cuda_stream=-number) for number in range(1, 33))
+    monkeypatch.setattr(torch.cuda, "Stream", lambda device: next(pool))
+
+    def accelerator():
+        made = accelerate.Accelerator(tiny.CPU, "auto", torch.nn.Identity())
+        made.device = torch.device("cuda", 0)
+        return made
+
+    kept = accelerator()
+    assert all(kept._stream is not accelerator()._stream for _ in range(100))

@@ -65,6 +65,8 @@ class Experiment:
         records_home = folder / "overridden" if variant == "overridden" else folder
         if self.parameters["train"]:
             options = {name: self.parameters[name] for name in ("data_dir", "device", "minutes", "scheduler")}
+            if self.profile == "demo" and options["device"] in (None, "auto"):
+                options["device"] = "cpu"  # it would finish before a GPU had compiled it
             run_grid(wanted, records_home, **options)
         is_paper = self.profile == "paper" and not self.overrides
         stem = folder / "-".join(filter(None, [self.name, suffix, variant]))

@@ -1,26 +1,23 @@
 """Training configs on one device: warm-ups shared, runs side by side, each run claimed through a file lock."""
 
-import gc
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import torch
 from filelock import BaseFileLock, FileLock, Timeout
 
-from dss.config import OWN_BACKBONES, Config
+from dss.config import Config
 from dss.data.catalog import Catalog
+from dss.experiment.memory import free_memory, plan_memory, running_bytes
 from dss.experiment.provenance import make_record
+from dss.method.trend import HostHistory, MannKendall
 from dss.progress import say
 from dss.recipes import is_published_web_run
 from dss.records import Store, record_key
 from dss.train.accelerate import Work, side_by_side
 from dss.train.checkpoint import Checkpoint
 from dss.train.run import Run, check
-
-_MOST_LANES = 4  # four CIFAR runs fill an H100
-_WORKING_BYTES = 3 * 2**30  # a PreActResNet-18's activations, graph and epoch of views, with room to spare
 
 
 def families(configs: Sequence[Config]) -> list[list[Config]]:
@@ -29,26 +26,6 @@ def families(configs: Sequence[Config]) -> list[list[Config]]:
     for config in configs:
         groups[config.through_warmup()].append(config)
     return list(groups.values())
-
-
-def plan_memory(groups: list[list[Config]], catalog: Catalog, free_bytes: float) -> tuple[list[list[Config]], int]:
-    """The groups, split where their members would not fit together, and how many runs fit side by side."""
-
-    def held(config: Config, epochs: int) -> int:
-        benchmark = catalog.load(config)
-        histories = config.ccs + (config.selector in ("ct", "dist+ct") or callable(config.selector))
-        return config.networks * (4 * len(benchmark.train) * len(benchmark.classes) * (histories * epochs + 8) + 2**27)
-
-    fitting, needs = [], []
-    for group in groups:
-        large = group[0].backbone not in OWN_BACKBONES  # of unknown appetite: run alone
-        alone = large and catalog.device.type == "cuda"
-        waiting = free_bytes if alone else max(held(config, config.warmup) for config in group)
-        running = max(held(config, config.epochs) for config in group) + group[0].networks * _WORKING_BYTES
-        size = min(len(group), 1 + int(max(0, free_bytes - running) // waiting))
-        fitting += [group[start : start + size] for start in range(0, len(group), size)]
-        needs.append(free_bytes if large else running + (size - 1) * waiting)
-    return fitting, max(1, min(_MOST_LANES, int(free_bytes // max(needs))))
 
 
 @dataclass(eq=False)
@@ -70,6 +47,7 @@ class Trainer:
         self._elsewhere: list[Config] = []
         self._open: list[_Job] = []
         self._stopped = False
+        self._free_bytes = 0.0
 
     def train(self, configs: Sequence[Config], lanes: int | None = None) -> None:
         """`lanes` runs advance side by side; by default as many as fit a GPU, and one on a CPU."""
@@ -79,13 +57,13 @@ class Trainer:
                 raise ValueError(
                     f"the paper's protocol needs the whole of {config.dataset}: for a part, give overrides"
                 )
-        device, announced = self.catalog.device, False
+        announced = False
         try:
             while configs and not self._stopped:
-                free = 0.9 * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 12 * 2**30
-                groups, fit = plan_memory(families(configs), self.catalog, free)
+                self._free_bytes = free_memory(self.catalog.device)
+                groups, fit = plan_memory(families(configs), self.catalog, self._free_bytes)
                 self._waiting, self._elsewhere = deque(groups), []
-                for _ in side_by_side(self._lane() for _ in range(lanes or (fit if device.type == "cuda" else 1))):
+                for _ in side_by_side(self._lane() for _ in range(lanes or fit)):
                     pass
                 if configs := self._elsewhere:
                     if not announced:
@@ -101,6 +79,7 @@ class Trainer:
                 job.lock.release()
             self._open.clear()
             self._forked.clear()
+            free_memory(self.catalog.device)
 
     def _lane(self) -> Work:
         while not self._stopped and (self._waiting or self._open):
@@ -144,10 +123,12 @@ class Trainer:
                 self.advance(config.epochs, False)
                 lock.release()
                 return None
-            if self.catalog.device.type == "cuda":  # finished runs' graphs and streams hold memory until now
-                gc.collect()
-                torch.cuda.empty_cache()
+            free_memory(self.catalog.device)
             run = Run(config, self.catalog.load(config), self.catalog.device)
+            if running_bytes(config, self.catalog) > self._free_bytes:  # else a small card would fill up mid-run
+                for module in (module for learner in run.learners for module in learner.dss.modules()):
+                    if isinstance(module, MannKendall):
+                        module.history = HostHistory()
             checkpoint = Checkpoint(self.store.checkpoints / key)
             checkpoint.restore(run)
         except BaseException:

@@ -18,6 +18,13 @@ class History(Protocol):
     def __len__(self) -> int: ...
 
 
+class HostHistory(list[Tensor]):
+    """A history in main memory, for a device that is too small for it."""
+
+    def append(self, values: Tensor, /) -> None:
+        super().append(values.cpu())
+
+
 class MannKendall(nn.Module):
     """Series of the given shape that grow by one value per `update`; each update costs one pass over the past."""
 

@@ -4,11 +4,14 @@ import gc
 import importlib.util
 import os
 import shutil
+import sysconfig
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +19,7 @@ from torch import Tensor, nn
 Step = Callable[..., None]
 Work = Iterator[bool]
 """Work that yields after each step that it has queued, so that other work can queue its own in between."""
+_STREAM_OWNERS: "WeakValueDictionary[int, Accelerator]" = WeakValueDictionary()
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
@@ -35,11 +39,12 @@ def describe_device(device: torch.device) -> str:
 
 
 def can_compile(device: torch.device) -> bool:
-    """Inductor needs Triton, a C compiler and a card from Volta on."""
+    """Inductor needs Triton, a C compiler with Python's headers, and a card from Volta on."""
     return (
         device.type == "cuda"
         and torch.cuda.get_device_capability(device) >= (7, 0)
         and importlib.util.find_spec("triton") is not None
+        and Path(sysconfig.get_path("include"), "Python.h").exists()
         and any(shutil.which(compiler) for compiler in (os.environ.get("CC", "gcc"), "clang"))
     )
 
@@ -85,7 +90,14 @@ class Accelerator:
 
     @cached_property
     def _stream(self) -> Any:
-        return torch.cuda.Stream(self.device) if self.device.type == "cuda" else torch.cpu.Stream()
+        if self.device.type != "cuda":
+            return torch.cpu.Stream()
+        # torch hands out 32 streams in turn. Two graphs on one would share, and free, each other's workspace.
+        for _ in range(32):
+            stream = torch.cuda.Stream(self.device)
+            if _STREAM_OWNERS.setdefault(stream.cuda_stream, self) is self:
+                return stream
+        raise RuntimeError("more than 32 networks are training on one GPU")
 
     def on_own_stream(self, work: Work) -> Work:
         """`work`, ordered after what the caller has queued so far and before what it queues afterwards."""

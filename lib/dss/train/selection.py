@@ -1,11 +1,13 @@
 """The DSS object that a config describes."""
 
 import copy
+from typing import cast
 
 import numpy as np
 
 from dss.config import Config
 from dss.data.benchmark import Benchmark
+from dss.identity import CustomSelector
 from dss.method import selectors
 from dss.method.plugin import DSS
 
@@ -40,10 +42,9 @@ def _selector(config: Config, num_samples: int, num_classes: int) -> selectors.S
         case "dist+ct":
             dist = selectors.DIST(num_samples, config.dist_momentum)
             return selectors.Either(dist, selectors.CT(num_samples, num_classes, config.ct_alpha))
-        case type() as custom_class:
-            return custom_class(num_samples, num_classes)
-        case custom:
-            return copy.deepcopy(custom)  # runs must not share its memory
+    custom = cast(CustomSelector, config.selector).source
+    # A copy, since runs must not share its memory.
+    return custom(num_samples, num_classes) if isinstance(custom, type) else copy.deepcopy(custom)
 
 
 def _prior(config: Config, benchmark: Benchmark) -> list[float] | None:

@@ -33,12 +33,17 @@ def test_on_the_same_batches_the_baseline_trains_the_same_network(changes):
 
 
 def test_the_speed_notebook_times_both_sides(tmp_path):
-    overrides = {"train_size": 28, "batch_size": 8, "epochs": 2, "test_size": 8}
-    parameters = {"results_dir": str(tmp_path), "only": "contrastive,Input", "overrides": overrides, "device": "cpu"}
+    overrides = {"train_size": 70, "batch_size": 8, "epochs": 2, "test_size": 8}
+    parameters = {
+        "results_dir": str(tmp_path),
+        "only": "contrastive,Input,Own data",
+        "overrides": overrides,
+        "device": "cpu",
+    }
     papermill.execute_notebook(
         ROOT / "notebooks" / "speed.ipynb", tmp_path / "out.ipynb", parameters, progress_bar=False
     )
     table = pd.read_csv(tmp_path / "demo" / "speed-overridden.csv")
-    assert table["Case"].str.split().str[0].tolist() == ["DSS+", "Input:", "Input:"]
+    assert table["Case"].str.split().str[0].tolist() == ["DSS+", "Input:", "Input:", "Own", "Own"]
     assert table["Ratio"].tolist() == pytest.approx((table["Baseline (s)"] / table["Ours (s)"]).tolist(), rel=0.05)
     assert table.loc[0].notna().all()

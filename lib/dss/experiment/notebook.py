@@ -105,7 +105,9 @@ class Experiment:
             "paper": "Changed protocol",
         }[self.profile]
         changed = recipes.cpu_changes(configs[0]) if isinstance(self.overrides, str) else self.overrides
-        values = {name: dict.fromkeys(str(getattr(config, name)) for config in configs) for name in changed}
+        values = {
+            name: dict.fromkeys(str(getattr(config, name)).strip("(,)") for config in configs) for name in changed
+        }
         listed = ", ".join(f"{name}={'/'.join(texts)}" for name, texts in values.items())
         return f"{kind}{f', overridden with {listed}' if listed else ''}. Not a reproduction."
 

@@ -1,1 +1,1 @@
-"""The plain PyTorch baseline, and timing us against it. Only the speed notebook uses this."""
+"""Benchmarks: the plain PyTorch baseline, and timing us against it. Training never imports this."""

@@ -1,4 +1,4 @@
-"""Time and peak memory of `fit`, each in a fresh process: python -m dss.own.benchmark [images | NxK ...]."""
+"""Time and peak memory of `fit`, each in a fresh process: python -m dss.speed.own_scale [images | NxK ...]."""
 
 import argparse
 import resource

@@ -9,14 +9,15 @@ RESULTS ?= $(CURDIR)/results
 BIN := $(CURDIR)/.venv/bin
 # In the order of how much of the paper each checks per hour. Table 5 is last: its data must be fetched by hand.
 EXPERIMENTS := main_results figure2 figure3 figure1 table2 table3 table6 clip table4 figure4 table5
+OTHERS := own_data walkthrough1_mda walkthrough2_ccs walkthrough3_dss_plus walkthrough4_your_loop
 PAPERMILL = PATH="$(BIN):$$PATH" "$(BIN)/papermill" --no-progress-bar notebooks/$(1).ipynb results/$(1).ipynb
 
-.PHONY: help install $(EXPERIMENTS) table1 speed own_data demo paper figures test lint
+.PHONY: help install $(EXPERIMENTS) $(OTHERS) table1 speed cleanlab demo paper figures test lint
 .NOTPARALLEL:
 
 help:
-	@echo "make table4    one notebook; also: $(filter-out table4,$(EXPERIMENTS)) table1 speed own_data"
-	@echo "               PROFILE=demo|short|paper SEEDS=1,2,3"
+	@echo "make table4    one notebook; also: $(filter-out table4,$(EXPERIMENTS)) table1 speed cleanlab own_data"
+	@echo "               PROFILE=demo|short|paper SEEDS=1,2,3 RESULTS=FOLDER ARGS='-p NAME VALUE'"
 	@echo "make demo      every notebook's demo: CPU, no data set"
 	@echo "make paper     everything at full scale; says first how long it takes, and resumes"
 	@echo "make figures   redraw all tables, figures and the scoreboard from stored records"
@@ -32,13 +33,13 @@ install: .venv/installed
 $(EXPERIMENTS): install
 	$(call PAPERMILL,$@) -p results_dir "$(RESULTS)" -p profile $(PROFILE) -p seeds $(SEEDS) $(ARGS)
 
-table1 speed: install
+table1 speed cleanlab: install
 	$(call PAPERMILL,$@) -p results_dir "$(RESULTS)" -p profile $(PROFILE) $(ARGS)
 
-own_data: install
+$(OTHERS): install
 	$(call PAPERMILL,$@) $(ARGS)
 
-demo: table1 $(EXPERIMENTS) own_data speed
+demo: table1 $(EXPERIMENTS) $(OTHERS) cleanlab speed
 
 # One notebook that fails, for want of a data set say, does not stop the others.
 paper: install

@@ -1,10 +1,12 @@
 import shutil
 
+import pytest
 from playwright.sync_api import sync_playwright
 
 import dss
 
 
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_reviewing_in_a_browser_gives_a_list_that_goes_back_in(tmp_path, listed, four_digits):
     file, wrong = listed
     (file.parent / "3.png").write_text("not an image")

@@ -1,7 +1,7 @@
 """Batches from image files, for data sets that do not fit the device."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -82,6 +82,8 @@ class Streamed:
                 upcoming = start(first + chunk_size)
                 for task in tasks:
                     task.result()
+                if self.device.type == "cpu":  # torch's threads stall each other if one must share its core
+                    wait(upcoming[1])
                 yield chunk
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dss.config import Config
 
 _H100_PASSES_PER_SECOND = 45_000  # PreActResNet-18 training passes over one image
-_TWO_CORE_PASSES_PER_SECOND = 55
+_TWO_CORE_PASSES_PER_SECOND = 90
 _IMAGES = {"clothing1m": 1_000_000, "webvision": 65_944}
 # Billions of multiply-adds per image, at each backbone's own input size.
 _PREACT_COST = 0.56

@@ -36,13 +36,14 @@ def test_all_three_epoch_rules_are_reported(tmp_path, capsys):
     ours.records[GMM].append(made_up.record(ours.configs[GMM], range(12), val_accuracy=[0, 0, 0, 9] + [0] * 8))
     report.table(ours)
     report.epoch_choice(ours)
-    assert pd.read_csv(tmp_path / "t.csv").loc[0, ["mean", "last_epoch", "last_ten"]].tolist() == [3, 11, 6.5]
+    row = pd.read_csv(tmp_path / "t.csv").query("seeds > 0").iloc[0]
+    assert row[["mean", "last_epoch", "last_ten"]].tolist() == [3, 11, 6.5]
     assert "| 3.00 | 11.00 | 6.50 |" in capsys.readouterr().out
 
 
 def test_a_demo_is_never_subtracted_from_a_published_value(tmp_path):
     report.table(results({GMM: {1: 86.0}}, tmp_path, Config(dataset="digits10")))
-    row = pd.read_csv(tmp_path / "t.csv").loc[0]
+    row = pd.read_csv(tmp_path / "t.csv").query("seeds > 0").iloc[0]
     assert pd.isna(row["difference"])
     assert row["benchmark"].startswith("digits10")
 

@@ -97,6 +97,11 @@ class Config:
         if min(self.lr_drops, default=1) < 1:
             raise ValueError(f"lr_drops must be epochs from 1 on, not {self.lr_drops}")
 
+    @property
+    def passes_per_step(self) -> int:
+        """Full batches through each network after warm-up: the weak view, and one for each further loss term."""
+        return 1 + (self.consistency_weight > 0) + (self.contrastive_weight > 0)
+
     def but(self, **changes: Any) -> "Config":
         """A changed copy. New `epochs` scale the warm-up and the learning-rate drops, unless those are given too."""
         refuse_unknown("config field", changes, _KINDS)

@@ -35,6 +35,11 @@ class Benchmark:
     fingerprint: str = ""
     whole: bool = True  # false for a partial copy of a data set
 
+    @property
+    def held_out(self) -> dict[str, Split]:
+        """The splits that are scored after each epoch."""
+        return ({"val": self.val} if self.val else {}) | dict(self.tests)
+
 
 @dataclass(frozen=True, eq=False)
 class ImageSet:

@@ -16,8 +16,8 @@ def passes(config: Config) -> float:
     """A paper-profile run's work, in PreActResNet-18 training passes."""
     whole = _IMAGES.get(config.dataset, 50_000) * (0.4 if config.imbalance > 1 else 1)
     images = (config.train_size or whole) * (1 - config.val_fraction)
-    views = 1 + (config.consistency_weight > 0) + (config.contrastive_weight > 0)
-    return config.epochs * config.networks * views * images * _COSTS.get(config.backbone, _PREACT_COST) / _PREACT_COST
+    cost = _COSTS.get(config.backbone, _PREACT_COST) / _PREACT_COST
+    return config.epochs * config.networks * config.passes_per_step * images * cost
 
 
 def describe_time(configs: Iterable[Config]) -> str:

@@ -21,7 +21,7 @@ def make_record(run: Run) -> Record:
     data = {
         "fingerprint": benchmark.fingerprint,
         "classes": list(benchmark.classes),
-        "sizes": {name: len(split) for name, split in ({"train": train} | run.held_out).items()},
+        "sizes": {name: len(split) for name, split in ({"train": train} | benchmark.held_out).items()},
         "wrong_labels": None if train.true_labels is None else float((train.labels != train.true_labels).mean()),
     }
     provenance = {

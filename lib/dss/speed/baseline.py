@@ -114,7 +114,7 @@ class Baseline:
         self.pair_loader = loader(train, [views.strong] * 2, size // 2, device, sampler=self.unselected)
         self.held_out = [
             (loader(images(split), [views.plain], 4 * size, device), torch.as_tensor(split.labels, device=device))
-            for split in filter(None, [benchmark.val, *benchmark.tests.values()])
+            for split in benchmark.held_out.values()
         ]
 
     def train_epoch(self) -> list[float]:

@@ -63,9 +63,9 @@ def epoch_flops(config: Config, data_dir: Path) -> float:
         logits = network(torch.zeros(2, *shape, device="meta"))
         forward = counter.get_total_flops()
         logits.sum().backward()
-    views = 1 + (config.consistency_weight > 0) + (config.contrastive_weight > 0)
-    evaluated = sum(len(split) for split in filter(None, [benchmark.val, *benchmark.tests.values()]))
-    return config.networks * (views * len(benchmark.train) * counter.get_total_flops() + evaluated * forward) / 2
+    trained = config.passes_per_step * len(benchmark.train)
+    evaluated = sum(map(len, benchmark.held_out.values()))
+    return config.networks * (trained * counter.get_total_flops() + evaluated * forward) / 2
 
 
 def peak_flops(device: torch.device) -> float:

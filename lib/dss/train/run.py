@@ -31,7 +31,6 @@ class Run:
     def __init__(self, config: Config, benchmark: Benchmark, device: torch.device) -> None:
         self.config, self.benchmark, self.device = config, benchmark, device
         self.learners = [Learner(config, benchmark, device, number) for number in range(config.networks)]
-        self.held_out = ({"val": benchmark.val} if benchmark.val else {}) | dict(benchmark.tests)
         self.metrics: list[dict[str, float | None]] = []
         self.seconds = 0.0
         self.diverged = False
@@ -53,7 +52,7 @@ class Run:
         """Algorithm 1, lines 7-25. Iterate it to the end; it yields after each step."""
         start = time.perf_counter()
         yield from side_by_side(
-            learner.accelerator.on_own_stream(learner.train_epoch(self.epoch, self.held_out))
+            learner.accelerator.on_own_stream(learner.train_epoch(self.epoch, self.benchmark.held_out))
             for learner in self.learners
         )
         self._end_epoch()
@@ -78,7 +77,7 @@ class Run:
             first.dss.swap_masks(self.learners[1].dss)
 
         row = {"loss": first.loss_sum / len(train)}
-        for name, split in self.held_out.items():
+        for name, split in self.benchmark.held_out.items():
             logits = [learner.held_out_logits[name] for learner in self.learners]
             row |= metrics.accuracy_metrics(name, logits, torch.as_tensor(split.labels, device=self.device))
         true_labels = None if train.true_labels is None else torch.as_tensor(train.true_labels, device=self.device)

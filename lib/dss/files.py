@@ -1,5 +1,6 @@
-"""Default folders, and writing that leaves a whole file or none."""
+"""Default folders, checksums, and writing that leaves a whole file or none."""
 
+import hashlib
 import os
 import uuid
 from pathlib import Path
@@ -11,6 +12,11 @@ ROOT = _CHECKOUT if (_CHECKOUT / "lib" / "dss").is_dir() else Path.home() / "dss
 
 def folder_or_default(folder: str | Path | None, name: str) -> Path:
     return Path(folder).expanduser().resolve() if folder else ROOT / name
+
+
+def file_sha256(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def atomic_write(path: Path, content: bytes | str) -> None:

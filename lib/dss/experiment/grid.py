@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dss.config import Config
+from dss.experiment.reuse import refuse_outdated
 from dss.files import folder_or_default
 from dss.progress import say
 from dss.records import Record, Store, record_key
@@ -29,6 +30,7 @@ def run_grid(
         raise ValueError(f"minutes must be above 0, not {minutes}")
     configs = list(configs)
     store = Store(folder_or_default(results_dir, "results/own-grids"))
+    refuse_outdated(configs, store, folder_or_default(data_dir, "data"))
     missing = list({record_key(config): config for config in configs if store.find(config) is None}.values())
     if missing:
         from dss.experiment import workers  # stored records need no torch

@@ -24,6 +24,8 @@ def make_record(run: Run) -> Record:
         "sizes": {name: len(split) for name, split in ({"train": train} | benchmark.held_out).items()},
         "wrong_labels": None if train.true_labels is None else float((train.labels != train.true_labels).mean()),
     }
+    if run.weights_sha256:
+        data["weights_sha256"] = run.weights_sha256
     provenance = {
         "method_version": METHOD_VERSION,
         "device": describe_device(run.device),

@@ -14,6 +14,7 @@ import torch
 
 from dss.backbones.network import Network
 from dss.data.decode import UnreadableImage
+from dss.files import file_sha256
 from dss.own.backbone import BATCH_SIZE, as_batch, autocast
 from dss.own.pictures import open_picture, square
 from dss.own.samples import Picture
@@ -98,7 +99,6 @@ def _digest(picture: Picture) -> bytes:
         image = open_picture(picture, 0)
         return hashlib.sha256(str(image.size).encode() + image.tobytes()).digest()
     try:
-        with picture.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+        return bytes.fromhex(file_sha256(picture))
     except OSError:
         return b""  # never in the cache; decoding gives the reason

@@ -48,6 +48,8 @@ class Checkpoint:
             return
         if values["data"] != run.benchmark.fingerprint:
             raise ValueError(f"{self.folder} was trained on other data: restore that data, or delete the folder")
+        if values["weights_sha256"] != run.weights_sha256:
+            raise ValueError(f"{self.folder} began from other weights: restore that file, or delete the folder")
         run.load_state(tensors, values)
         self._written = set(values["history"])
 

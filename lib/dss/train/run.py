@@ -11,6 +11,7 @@ from torch import Tensor
 
 from dss.config import Config
 from dss.data.benchmark import Benchmark
+from dss.files import file_sha256
 from dss.seeding import derive
 from dss.train import metrics
 from dss.train.accelerate import Work, side_by_side
@@ -31,6 +32,7 @@ class Run:
     def __init__(self, config: Config, benchmark: Benchmark, device: torch.device) -> None:
         self.config, self.benchmark, self.device = config, benchmark, device
         self.learners = [Learner(config, benchmark, device, number) for number in range(config.networks)]
+        self.weights_sha256 = file_sha256(config.weights) if config.weights else None
         self.metrics: list[dict[str, float | None]] = []
         self.seconds = 0.0
         self.diverged = False
@@ -122,7 +124,8 @@ class Run:
         for learner in self.learners:
             own = learner.training_state() | learner.dss.state_dict(prefix="dss.") | {"logits": learner.logits}
             tensors |= {f"{learner.number}.{name}": tensor for name, tensor in own.items()}
-        return tensors, {"metrics": self.metrics, "seconds": self.seconds, "data": self.benchmark.fingerprint}
+        origin = {"data": self.benchmark.fingerprint, "weights_sha256": self.weights_sha256}
+        return tensors, {"metrics": self.metrics, "seconds": self.seconds} | origin
 
     def load_state(self, tensors: Mapping[str, Tensor], values: Mapping[str, Any]) -> None:
         for learner in self.learners:

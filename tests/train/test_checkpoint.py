@@ -75,6 +75,5 @@ def test_format_1_keeps_its_names(tmp_path):
         *(f"0.dss.{name}" for name in own.split()),
         *(f"0.{name}" for name in rest.split()),
     }
-    assert (
-        values.keys() == {"format_version", "history", "metrics", "seconds", "data"} and values["format_version"] == 1
-    )
+    assert values.keys() == {"format_version", "history", "metrics", "seconds", "data", "weights_sha256"}
+    assert values["format_version"] == 1

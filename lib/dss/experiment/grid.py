@@ -30,8 +30,10 @@ def run_grid(
         raise ValueError(f"minutes must be above 0, not {minutes}")
     configs = list(configs)
     store = Store(folder_or_default(results_dir, "results/own-grids"))
-    refuse_outdated(configs, store, folder_or_default(data_dir, "data"))
-    missing = list({record_key(config): config for config in configs if store.find(config) is None}.values())
+    found = [(config, store.find(config)) for config in configs]
+    stored = [(config, record) for config, record in found if record]
+    refuse_outdated(stored, store, folder_or_default(data_dir, "data"))
+    missing = list({record_key(config): config for config, record in found if record is None}.values())
     if missing:
         from dss.experiment import workers  # stored records need no torch
 

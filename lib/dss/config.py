@@ -11,6 +11,8 @@ HUMAN_NOISE = {"cifar10": ("worst", "aggregate", "random1", "random2", "random3"
 WEB_SETS = ("clothing1m", "webvision")
 SYNTHETIC_NOISE = ("symmetric", "uniform", "asymmetric", "instance")
 OWN_BACKBONES = ("preact_resnet18", "mlp", "linear")
+DINOV2_SMALL = "timm:vit_small_patch14_dinov2.lvd142m"
+PIXELS = "pixels"  # features with no network and no download: for demos, and for tiny aligned images
 
 
 def _within(interval: str, default: Any) -> Any:
@@ -33,16 +35,20 @@ class Config:
     val_fraction: float = _within("[0, 1)", 0.1)
     train_size: int | None = _within("[2, inf)", None)
     test_size: int | None = _within("[1, inf)", None)
+    features: str | None = None
+    weak_noise: float = _within("[0, inf)", 0.5)
+    strong_noise: float = _within("[0, inf)", 1.0)
 
     backbone: str = "preact_resnet18"
     width: int = _within("[1, 4096]", 64)
+    depth: int = _within("[1, 16]", 2)
     pretrained: bool = False
     weights: str | None = None
     image_size: int | None = _within("[8, 2048]", None)
     crop: Literal["fixed", "resized"] = "fixed"
     statistics: Literal["backbone", "dataset"] = "backbone"
     trained_layers: Literal["all", "blocks", "head"] = "all"
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "fastest", "float32", "bfloat16"] = "auto"
 
     epochs: int = _within("[1, 10000]", 150)
     warmup: int = _within("[1, 10000]", 30)
@@ -85,6 +91,11 @@ class Config:
             object.__setattr__(self, "selector", CustomSelector(identity(self.selector), self.selector))
         if self.backbone not in OWN_BACKBONES and not self.backbone.startswith(("timm:", "open_clip:")):
             refuse_unknown("backbone", [self.backbone], [*OWN_BACKBONES, "timm:NAME", "open_clip:NAME/TAG"])
+        if self.features:
+            if self.features != PIXELS and not self.features.startswith(("timm:", "open_clip:")):
+                refuse_unknown("features", [self.features], [PIXELS, "timm:NAME", "open_clip:NAME/TAG"])
+            if self.backbone not in ("mlp", "linear") or self.dataset in WEB_SETS:
+                raise ValueError("frozen features need the backbone mlp or linear, and CIFAR or the digits")
         if self.dataset in WEB_SETS:
             if self.noise != "web" or self.imbalance != 1:
                 raise ValueError(f"{self.dataset} has no true training labels: noise must be 'web' and imbalance 1")
@@ -121,6 +132,9 @@ class Config:
         """A copy without the settings of parts that are switched off, so that equal runs compare equal."""
         unused = {
             "crop": self.dataset not in WEB_SETS,
+            "weak_noise": not self.features,
+            "strong_noise": not self.features or self.passes_per_step == 1,
+            "depth": self.backbone != "mlp",
             "statistics": self.backbone in OWN_BACKBONES,
             "mda_momentum prior": not self.mda,
             "alpha": not self.ccs,

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from dss.config import OWN_BACKBONES, SYNTHETIC_NOISE, Config
+from dss.config import DINOV2_SMALL, OWN_BACKBONES, SYNTHETIC_NOISE, WEB_SETS, Config
 from dss.parameters import refuse_unknown
 
-Profile = Literal["demo", "short", "paper"]
+Profile = Literal["demo", "laptop", "short", "paper"]
 
 BENCHMARKS: dict[str, dict[str, Any]] = {
     "C10N": {"dataset": "cifar10", "noise": "worst"},
@@ -149,6 +149,8 @@ def at_profile(config: Config, profile: Profile) -> Config:
     """A paper config as the profile runs it."""
     if profile == "paper":
         return config
+    if profile == "laptop":
+        return _on_a_laptop(config)
     if profile == "short":
         if config.epochs <= 10:  # in two epochs no trend is significant, and CCS would do nothing
             return config.but(train_size=10_000)
@@ -171,6 +173,31 @@ def at_profile(config: Config, profile: Profile) -> Config:
         lr=0.06 if hundred else 0.02,
         batch_size=128 if hundred else 64,
         sharpen=0.5,
+    )
+
+
+def _on_a_laptop(config: Config) -> Config:
+    if config.dataset in WEB_SETS:
+        raise ValueError(
+            f"the laptop profile does not cover {config.dataset}: it rests on features of a whole data set, computed "
+            "once, and the web sets are tens of gigabytes that must be fetched by hand. Use demo, short or paper"
+        )
+    if config.backbone not in OWN_BACKBONES:  # CLIP keeps its recipe. CCS can act from the fifth epoch on.
+        return config.but(train_size=256, test_size=200, epochs=5, precision="fastest")
+    return config.but(
+        features=DINOV2_SMALL,
+        image_size=84,
+        backbone="mlp",
+        depth=1,
+        width=256,
+        precision="fastest",
+        epochs=30,
+        warmup=6 if config.networks == 1 else 3,
+        lr=0.04,
+        lr_final=2 * config.lr_final,
+        batch_size=256,
+        contrastive_weight=0,  # it is there to learn features, and these are frozen
+        reported="last10",  # accuracy on noisy validation labels is nearly flat here, so its best epoch says little
     )
 
 

@@ -87,8 +87,8 @@ def test_a_rerun_inside_the_data_folder_reads_only_changed_images(tmp_path, four
     dss.fit(data, out=data / "out", backbone="pixels")
     (data / "a/0.png").rename(data / "b/moved.png")
     Image.fromarray(four_digits[0][50].T).save(data / "a/1.png")
-    decoded, square = [], dss.own.features.square
-    monkeypatch.setattr("dss.own.features.square", lambda path, size: decoded.append(path) or square(path, size))
+    decoded, square = [], dss.data.embedding.square
+    monkeypatch.setattr("dss.data.embedding.square", lambda path, size: decoded.append(path) or square(path, size))
     result = dss.fit(data, out=data / "out", backbone="pixels")
     assert decoded == [data / "a/1.png"]
     assert result.model.classes == ["a", "b"] and result.skipped.empty

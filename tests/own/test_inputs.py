@@ -3,8 +3,8 @@ import pytest
 import torch
 from PIL import Image
 
+from dss.data.pictures import as_pictures
 from dss.own.inputs import read
-from dss.own.pictures import as_pictures
 from dss.own.spreadsheet import guard, unguard
 
 CLEAN = "path,label\na 1.jpg,NA\nsub/b.png,007\nc.jpg,café\n"

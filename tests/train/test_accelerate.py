@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves
 import tiny
 from dss.config import Config
 from dss.data.catalog import Catalog
+from dss.devices import choose_device
 from dss.train import accelerate
 from dss.train.run import Run
 
@@ -100,13 +101,13 @@ def test_half_precision_stays_close_and_keeps_float32_statistics(dtype, monkeypa
 
 def test_an_unknown_device_is_refused():
     with pytest.raises(ValueError, match="not available"):
-        accelerate.choose_device("cuda:99")
+        choose_device("cuda:99")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("config", [tiny.DSS, tiny.DSS_PLUS])
 def test_the_gpu_path_follows_the_cpu(config):
-    device, config = accelerate.choose_device("cuda"), config.but(precision="float32")
+    device, config = choose_device("cuda"), config.but(precision="float32")
     gpu, cpu = tiny.train(Run(config, Catalog(None, device).load(config), device)), tiny.train(tiny.digits_run(config))
     assert [row["loss"] for row in gpu.metrics] == pytest.approx([row["loss"] for row in cpu.metrics], rel=0.05)
 

@@ -37,12 +37,14 @@ def _blocks(body: nn.Module, name: str) -> nn.Module:
 
 
 def _own_body(config: Config, shape: tuple[int, ...]) -> tuple[nn.Module, int]:
-    if config.pretrained or config.weights or config.image_size:
+    if not config.features and (config.pretrained or config.weights or config.image_size):
         raise ValueError(f"pretrained, weights and image_size need a timm or open_clip backbone, not {config.backbone}")
     if config.backbone == "preact_resnet18":
         return PreActResNet18(shape[0], config.width), 8 * config.width
     layers, features = nn.Sequential(nn.Flatten()), math.prod(shape)
-    for _ in range(2 if config.backbone == "mlp" else 0):
-        layers.extend([nn.Linear(features, config.width, bias=False), nn.BatchNorm1d(config.width), nn.ReLU()])
+    for _ in range(config.depth if config.backbone == "mlp" else 0):
+        layers.extend(
+            [nn.Linear(features, config.width, bias=False), nn.BatchNorm1d(config.width), nn.ReLU(inplace=True)]
+        )
         features = config.width
     return layers, features

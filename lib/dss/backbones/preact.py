@@ -10,11 +10,15 @@ class Block(nn.Module):
         self.conv1 = nn.Conv2d(channels_in, channels, 3, stride, padding=1, bias=False)
         self.bn2 = nn.BatchNorm2d(channels)
         self.conv2 = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
-        self.shortcut = nn.Identity() if stride == 1 else nn.Conv2d(channels_in, channels, 1, stride, bias=False)
+        # With AVX2, oneDNN's strided 1×1 convolution of under 8 channels-last channels corrupts memory in backward.
+        self._skip = stride if channels_in < 8 else 1
+        self.shortcut: nn.Module = nn.Identity()
+        if stride > 1:
+            self.shortcut = nn.Conv2d(channels_in, channels, 1, stride // self._skip, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.bn1(x).relu_()  # the shortcut starts after this, the identity too
-        return self.conv2(self.bn2(self.conv1(x)).relu_()).add_(self.shortcut(x))
+        return self.conv2(self.bn2(self.conv1(x)).relu_()).add_(self.shortcut(x[..., :: self._skip, :: self._skip]))
 
 
 class PreActResNet18(nn.Module):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ class Augmentation:
     pad: int = 4
     flip: bool = True
     policy: Literal["cifar10", "imagenet", "svhn"] = "cifar10"
+    chunk_bytes: ClassVar[int] = 160 * 2**20  # a CIFAR epoch at once
 
     def view(self, images: Tensor, kind: View, rng: np.random.Generator) -> Tensor:
         if kind == "plain":

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dss.data.augment import Augmentation, View
+from dss.data.augment import View
 
-_CHUNK_BYTES = 160 * 2**20  # a CIFAR epoch at once
+
+class Views(Protocol):
+    chunk_bytes: ClassVar[int]
+    """How much is augmented at once. It decides the random draws, so changing it changes results."""
+
+    def view(self, samples: Tensor, kind: View, rng: np.random.Generator, /) -> Tensor: ...
 
 
 class Source(Protocol):
@@ -32,7 +37,7 @@ class Resident:
     """uint8 images [N, C, H, W] or features [N, D] that stay on the device."""
 
     samples: Tensor
-    augmentation: Augmentation | None = None
+    augmentation: Views | None = None
     rows: np.ndarray | None = None
 
     @property
@@ -46,10 +51,11 @@ class Resident:
         self, indices: np.ndarray, batch_size: int, views: Sequence[View], rng: np.random.Generator
     ) -> Iterator[Sequence[Tensor]]:
         rows = torch.as_tensor(self._rows(indices), device=self.samples.device)
-        for chunk_rows in rows.split(batch_size * max(1, _CHUNK_BYTES // (batch_size * self.samples[0].nbytes))):
+        chunk_bytes = self.augmentation.chunk_bytes if self.augmentation else 0
+        for chunk_rows in rows.split(batch_size * max(1, chunk_bytes // (batch_size * self.samples[0].nbytes))):
             chunk = self.samples.index_select(0, chunk_rows)
             made = [self.augmentation.view(chunk, kind, rng) if self.augmentation else chunk for kind in views]
-            yield from zip(*(view.split(batch_size) for view in made), strict=True)
+            yield from zip(*(view.split(batch_size) for view in made), strict=True) if chunk_bytes else [made]
 
     def _rows(self, indices: np.ndarray) -> np.ndarray:
         return indices if self.rows is None else self.rows[indices]

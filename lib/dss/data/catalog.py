@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from dss.config import OWN_BACKBONES, SYNTHETIC_NOISE, WEB_SETS, Config
 from dss.data import cifar, demo, noise, splits
 from dss.data.augment import Augmentation
-from dss.data.batches import Resident
+from dss.data.batches import Resident, Views
 from dss.data.benchmark import Benchmark, ImageSet, Split
 from dss.data.crops import Crop
+from dss.data.frozen import FeatureNoise, frozen_features
 from dss.data.streaming import Streamed, check_images
 from dss.data.web import WebSet, read_web_set
 from dss.model_cards import input_size
@@ -30,38 +32,50 @@ class Catalog:
         self.data_dir, self.device = data_dir, device
         self._web_sets: dict[str, WebSet] = {}
         self._checked: set[str] = set()
-        self._sets: dict[str, tuple[ImageSet, Split, Split, str]] = {}
+        self._sets: dict[str, tuple[ImageSet, str]] = {}
+        self._samples: dict[tuple[object, ...], list[Tensor]] = {}
         self._benchmarks: dict[tuple[object, ...], Benchmark] = {}
 
     def load(self, config: Config) -> Benchmark:
         names = "dataset noise noise_rate imbalance val_fraction train_size test_size seed"
         if config.dataset in WEB_SETS:
             names += " crop backbone image_size"
+        elif config.features:
+            names += " features image_size weights weak_noise strong_noise"
         key = tuple(getattr(config, name) for name in names.split())
         if key not in self._benchmarks:
             self._benchmarks[key] = self._build_streamed(config) if config.dataset in WEB_SETS else self._build(config)
         return self._benchmarks[key]
 
-    def _read(self, name: str) -> tuple[ImageSet, Split, Split, str]:
+    def _read(self, name: str) -> tuple[ImageSet, str]:
         if name not in self._sets:
             images = _DEMO_SETS[name]() if name in _DEMO_SETS else cifar.read_cifar(name, self.data_dir)
-            views = _DIGIT_VIEWS if name in _DEMO_SETS else Augmentation()
-            train, test = (
-                Split(Resident(torch.as_tensor(pixels, device=self.device), views), labels, labels)
-                for pixels, labels in [
-                    (images.train_images, images.train_labels),
-                    (images.test_images, images.test_labels),
-                ]
-            )
-            self._sets[name] = images, train, test, _digest(images.train_images, images.test_images)
+            self._sets[name] = images, _digest(images.train_images, images.test_images)
         return self._sets[name]
 
+    def _sources(self, config: Config) -> list[Resident]:
+        """What the network sees of the training and of the test images."""
+        images, pixel_digest = self._read(config.dataset)
+        key = config.dataset, *((config.features, config.image_size, config.weights) if config.features else ())
+        if key not in self._samples:
+            arrays = [images.train_images, images.test_images]
+            if config.features:
+                arrays = frozen_features(images, pixel_digest, config, self.device)
+            self._samples[key] = [torch.as_tensor(array, device=self.device) for array in arrays]
+        views: Views = _DIGIT_VIEWS if config.dataset in _DEMO_SETS else Augmentation()
+        if config.features:
+            views = FeatureNoise(config.weak_noise, config.strong_noise)
+        return [Resident(samples, views) for samples in self._samples[key]]
+
     def _build(self, config: Config) -> Benchmark:
-        images, whole, test, pixel_digest = self._read(config.dataset)
+        images, pixel_digest = self._read(config.dataset)
         true_labels, num_classes = images.train_labels, len(images.classes)
+        given_labels = true_labels
         if config.noise not in ("none", *SYNTHETIC_NOISE):
-            human_labels = cifar.read_human_labels(config.dataset, config.noise, self.data_dir, true_labels)
-            whole = replace(whole, labels=human_labels)
+            given_labels = cifar.read_human_labels(config.dataset, config.noise, self.data_dir, true_labels)
+        train_inputs, test_inputs = self._sources(config)
+        whole = Split(train_inputs, given_labels, true_labels)
+        test = Split(test_inputs, images.test_labels, images.test_labels)
 
         def with_noise(rows: np.ndarray, purpose: str) -> Split:
             split = whole.take(rows)

@@ -24,7 +24,7 @@ def run_grid(
     """Each config's record, training only those that `results_dir/records` lacks.
 
     After `minutes`, runs stop at their next epoch's end and give None; a later call goes on from there.
-    With a Dask `scheduler` address the runs train on its workers, else on `device` or on all local GPUs.
+    With a Dask `scheduler` address the runs train on its workers, else on `device` or on all local GPUs or cores.
     """
     if minutes is not None and not minutes > 0:
         raise ValueError(f"minutes must be above 0, not {minutes}")
@@ -35,14 +35,14 @@ def run_grid(
     refuse_outdated(stored, store, folder_or_default(data_dir, "data"))
     missing = list({record_key(config): config for config, record in found if record is None}.values())
     if missing:
-        from dss.experiment import workers  # stored records need no torch
+        from dss.experiment import cluster, workers  # stored records need no torch
 
         store.check_writable()
         deadline = time.time() + 60 * (minutes or math.inf)
         if scheduler:
-            workers.train_on_cluster(missing, store, data_dir, device, deadline, scheduler)
+            cluster.train_on_cluster(missing, store, data_dir, device, deadline, scheduler)
         else:
-            workers.train_locally(missing, store, data_dir, workers.local_devices(device), deadline)
+            workers.train_locally(missing, store, data_dir, workers.local_devices(device, missing), deadline)
     records = [store.find(config) for config in configs]
     if None in records:
         say(f"Time is up with {records.count(None)} of {len(records)} runs unfinished. Run the same again to go on.")

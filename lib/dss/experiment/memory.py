@@ -9,7 +9,8 @@ from dss.data.catalog import Catalog
 
 _MOST_LANES = 4  # four CIFAR runs fill an H100
 _WORKING_BYTES = 3 * 2**30  # a PreActResNet-18's activations, graph and epoch of views, with room to spare
-_HOST_BYTES = 12 * 2**30  # what runs that share a warm-up may take on a CPU
+PROCESS_BYTES = 3_500_000_000  # what a process that trains small networks on a CPU may take
+_HOST_BYTES = 2_900_000_000  # of that, as counted here, for the runs that share a warm-up
 
 
 def free_memory(device: torch.device) -> float:
@@ -23,7 +24,9 @@ def free_memory(device: torch.device) -> float:
 
 def running_bytes(config: Config, catalog: Catalog) -> int:
     """At a run's end, when its trend history is longest."""
-    return _held_bytes(config, catalog, config.epochs) + config.networks * _WORKING_BYTES
+    return _held_bytes(config, catalog, config.epochs) + config.networks * _WORKING_BYTES * (
+        catalog.device.type == "cuda"
+    )
 
 
 def plan_memory(groups: list[list[Config]], catalog: Catalog, free_bytes: float) -> tuple[list[list[Config]], int]:
@@ -50,4 +53,5 @@ def plan_memory(groups: list[list[Config]], catalog: Catalog, free_bytes: float)
 def _held_bytes(config: Config, catalog: Catalog, epochs: int) -> int:
     benchmark = catalog.load(config)
     histories = config.ccs + (config.selector in ("ct", "dist+ct") or callable(config.selector))
-    return config.networks * (4 * len(benchmark.train) * len(benchmark.classes) * (histories * epochs + 8) + 2**27)
+    weights = 0 if config.backbone in ("mlp", "linear") else 2**27
+    return config.networks * (4 * len(benchmark.train) * len(benchmark.classes) * (histories * epochs + 8) + weights)

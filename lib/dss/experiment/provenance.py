@@ -10,8 +10,8 @@ import numpy as np
 import torch
 import torchvision
 
+from dss.devices import describe_device
 from dss.records import METHOD_VERSION, Record, record_key, settings
-from dss.train.accelerate import describe_device
 from dss.train.run import Run
 
 

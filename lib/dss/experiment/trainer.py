@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import torch
 from filelock import BaseFileLock, FileLock, Timeout
 
 from dss.config import Config
@@ -26,6 +27,14 @@ def families(configs: Sequence[Config]) -> list[list[Config]]:
     for config in configs:
         groups[config.through_warmup()].append(config)
     return list(groups.values())
+
+
+def check_all(configs: Sequence[Config], catalog: Catalog) -> None:
+    """Load every config's data, and refuse what it cannot support, before any of them trains."""
+    for config in configs:
+        check(config, benchmark := catalog.load(config))
+        if not benchmark.whole and is_published_web_run(config):
+            raise ValueError(f"the paper's protocol needs the whole of {config.dataset}: for a part, give overrides")
 
 
 @dataclass(eq=False)
@@ -51,12 +60,12 @@ class Trainer:
 
     def train(self, configs: Sequence[Config], lanes: int | None = None) -> None:
         """`lanes` runs advance side by side; by default as many as fit a GPU, and one on a CPU."""
-        for config in configs:
-            check(config, benchmark := self.catalog.load(config))
-            if not benchmark.whole and is_published_web_run(config):
-                raise ValueError(
-                    f"the paper's protocol needs the whole of {config.dataset}: for a part, give overrides"
-                )
+        check_all(configs, self.catalog)
+        device = self.catalog.device
+        with torch.cuda.device(device.index if device.type == "cuda" else -1):
+            self._train(configs, lanes)
+
+    def _train(self, configs: Sequence[Config], lanes: int | None) -> None:
         announced = False
         try:
             while configs and not self._stopped:

@@ -1,157 +1,139 @@
-"""Where a grid trains: in this process, in one process per local GPU, or on a Dask cluster."""
+"""Training a grid on this machine: in this process, or in one process per GPU or per CPU core."""
 
-import hashlib
 import os
-import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, wait
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import torch
+from joblib.externals import loky
+from tqdm import tqdm
 
 from dss.config import Config
 from dss.data.catalog import Catalog
-from dss.experiment.trainer import Trainer, families
+from dss.devices import choose_device, describe_device
+from dss.experiment.memory import PROCESS_BYTES
+from dss.experiment.trainer import Trainer, check_all, families
 from dss.files import folder_or_default
 from dss.progress import progress_bar
-from dss.records import Record, Store, record_key
-from dss.train.accelerate import choose_device, describe_device
+from dss.records import Store
 
 Folder = str | Path | None
-_ONE_TASK_AT_A_TIME = threading.Lock()  # a worker's threads share torch's generators
+_FEWEST_EPOCHS_FOR_PROCESSES = 60  # fewer are done before a process has started
 
 
-def local_devices(name: str | None) -> list[torch.device]:
-    """The named device, or else every GPU, or else the CPU."""
+def local_devices(name: str | None, configs: Sequence[Config]) -> list[torch.device]:
+    """One entry per process: the named device, or else every GPU, or else the CPU.
+
+    A small network's step is too short to share between threads, so those get a process per core.
+    """
     device = choose_device(name)
-    if device.type == "cuda" and ":" not in str(name):
-        return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
-    return [device]
+    if device.type == "cuda":
+        return [device] if ":" in str(name) else [torch.device("cuda", n) for n in range(torch.cuda.device_count())]
+    if total_epochs(configs) < _FEWEST_EPOCHS_FOR_PROCESSES or any(
+        c.backbone not in ("mlp", "linear") for c in configs
+    ):
+        return [device]
+    import psutil
+
+    fitting = psutil.virtual_memory().available // PROCESS_BYTES
+    return [device] * max(1, min(torch.get_num_threads(), joblib.cpu_count(), fitting))
+
+
+def total_epochs(configs: Sequence[Config]) -> int:
+    return sum(config.epochs for config in configs)
 
 
 def portions(configs: Sequence[Config], at_least: int) -> list[list[Config]]:
-    """Families that share a warm-up, the largest halved until every worker can have one."""
-    groups = sorted(families(configs), key=len)
-    while len(groups) < at_least and len(groups[-1]) > 1:
-        largest = groups.pop()
-        groups = sorted([*groups, largest[::2], largest[1::2]], key=len)
+    """Families that share a warm-up, the longest first. Those too long for an even share are halved."""
+    groups = sorted(families(configs), key=_work)
+    while len(groups[-1]) > 1 and _work(groups[-1]) > _work(configs) / at_least:
+        longest = groups.pop()
+        groups = sorted([*groups, longest[::2], longest[1::2]], key=_work)
     return groups[::-1]
+
+
+def _work(configs: Sequence[Config]) -> float:
+    return sum(c.epochs * c.networks * c.passes_per_step / c.imbalance**0.4 for c in configs)
 
 
 def train_locally(
     configs: Sequence[Config], store: Store, data_dir: Folder, devices: Sequence[torch.device], deadline: float
 ) -> None:
-    groups = portions(configs, len(devices))
-    if len(devices) == 1 or len(groups) == 1:
-        _train_with_progress(configs, store, data_dir, devices[0], lambda: time.time() > deadline)
+    folder, devices = folder_or_default(data_dir, "data"), devices[: len(configs)]
+    if len(devices) > 1:
+        _train_in_processes(configs, store, folder, devices, deadline)
         return
-    from joblib import Parallel, delayed  # its processes take selectors that a notebook defined
-
-    shares: dict[int, list[Config]] = {number: [] for number in range(min(len(devices), len(groups)))}
-    for group in groups:
-        min(shares.values(), key=_epochs).extend(group)
-    parent = os.getpid()
-
-    def stop() -> bool:
-        return time.time() > deadline or (os.name == "posix" and os.getppid() != parent)  # never outlive the caller
-
-    Parallel(len(shares))(
-        delayed(_train_with_progress)(share, store, data_dir, devices[number], stop) for number, share in shares.items()
-    )
+    check_all(configs, catalog := Catalog(folder, devices[0]))
+    with progress_bar(total_epochs(configs), f"{len(configs)} runs on {describe_device(devices[0])}") as bar:
+        Trainer(store, catalog, partial(_advance, bar), lambda: time.time() > deadline).train(configs)
 
 
-def _epochs(configs: Sequence[Config]) -> int:
-    return sum(config.epochs for config in configs)
+def _advance(bar: tqdm, epochs: int, trained: bool) -> None:
+    if trained:
+        bar.update(epochs)
+    else:  # resumed or shared epochs take no time, so they must not count towards the rate
+        bar.total -= epochs
 
 
-def _train_with_progress(
-    configs: Sequence[Config], store: Store, data_dir: Folder, device: torch.device, stop: Callable[[], bool]
+def _tasks(configs: Sequence[Config], devices: Sequence[torch.device]) -> list[tuple[list[Config], torch.device]]:
+    """A GPU gets its whole share at once, to run several side by side. A free core takes the next portion."""
+    if devices[0].type == "cpu":
+        return [(group, devices[0]) for group in portions(configs, len(devices) + 1)]
+    shares: list[list[Config]] = [[] for _ in devices]
+    for group in portions(configs, len(devices)):
+        min(shares, key=_work).extend(group)
+    return [(share, device) for share, device in zip(shares, devices, strict=True) if share]
+
+
+def _train_in_processes(
+    configs: Sequence[Config], store: Store, data_dir: Path, devices: Sequence[torch.device], deadline: float
 ) -> None:
-    with progress_bar(_epochs(configs), f"{len(configs)} runs on {describe_device(device)}") as bar:
-
-        def advance(epochs: int, trained: bool) -> None:
-            if trained:
-                bar.update(epochs)
-            else:  # resumed or shared epochs take no time, so they must not count towards the rate
-                bar.total -= epochs
-
-        _train(configs, store, data_dir, device, advance, stop)
-
-
-def _train(
-    configs: Sequence[Config],
-    store: Store,
-    data_dir: Folder,
-    device: torch.device,
-    advance: Callable[[int, bool], object],
-    stop: Callable[[], bool],
-) -> None:
-    with torch.cuda.device(device.index if device.type == "cuda" else -1):
-        Trainer(store, Catalog(folder_or_default(data_dir, "data"), device), advance, stop).train(configs)
-
-
-def train_on_cluster(
-    configs: Sequence[Config], store: Store, data_dir: Folder, device: str | None, deadline: float, scheduler: str
-) -> None:
+    """loky's processes take selectors that a notebook defined."""
+    news, threads = loky.backend.get_context().SimpleQueue(), max(1, torch.get_num_threads() // len(devices))
+    limits = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
+    pool = loky.ProcessPoolExecutor(len(devices), initializer=_Worker.start, initargs=(news, os.getpid()), env=limits)
     try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError("scheduler needs Dask: in the checkout, run pip install '.[cluster]'") from None
-
-    channel = "dss-" + hashlib.sha256(f"{socket.gethostname()}{store.records}".encode()).hexdigest()[:12]
-    with Client(scheduler) as client, progress_bar(_epochs(configs), f"{len(configs)} runs on {scheduler}") as bar:
-        client.subscribe_topic(channel, lambda event: bar.update(min(event[1], bar.total - bar.n)))
-        tasks = [
-            client.submit(_cluster_task, group, channel, data_dir, device, deadline, pure=False)
-            for group in portions(configs, len(client.nthreads()))
-        ]
-        uplink, awaited = _Uplink(client, channel, store.records.parent), set(map(record_key, configs))
-        while True:
-            done = all(task.done() for task in tasks)
-            for key in awaited & uplink.keys():
-                store.write(client.get_dataset((channel, key)))
-                awaited.remove(key)
-            if done:
-                break
-            time.sleep(0.5)
-        for key in set(map(record_key, configs)) - awaited:
-            client.unpublish_dataset((channel, key))
-        client.gather(tasks)  # raises what a worker met, now that all finished runs are stored
+        pool.submit(int)  # they start up while this process reads the data and computes any features
+        check_all(configs, Catalog(data_dir, devices[0]))
+        where = f"{len(devices)} {'CPU cores' if devices[0].type == 'cpu' else 'GPUs'}"
+        with progress_bar(total_epochs(configs), f"{len(configs)} runs on {where}") as bar:
+            pending = {
+                pool.submit(_Worker.train, *task, store, data_dir, deadline) for task in _tasks(configs, devices)
+            }
+            while pending:
+                done, pending = wait(pending, 0.2, FIRST_EXCEPTION)
+                while not news.empty():
+                    _advance(bar, *news.get())
+                for task in done:
+                    task.result()
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
-def _cluster_task(configs: list[Config], channel: str, data_dir: Folder, device: str | None, deadline: float) -> None:
-    from distributed import get_client, get_worker
+class _Worker:
+    """What a worker process keeps between its tasks."""
 
-    worker = get_worker()
-    # Beside the worker's own folder, which dies with it: a successor on this machine resumes from here.
-    store = _Uplink(get_client(), channel, Path(worker.local_directory).parent / "dss")
-    store.checkpoints.mkdir(parents=True, exist_ok=True)
-    with _ONE_TASK_AT_A_TIME:
+    tell: Callable[[Any], None]
+    catalog = staticmethod(cache(Catalog))
+
+    @classmethod
+    def start(cls, news: Any, parent: int) -> None:
+        def end_with_parent() -> None:
+            while os.name != "posix" or os.getppid() == parent:
+                time.sleep(0.5)
+            os._exit(1)
+
+        cls.tell = news.put
+        threading.Thread(target=end_with_parent, daemon=True).start()
+
+    @classmethod
+    def train(cls, configs: list[Config], device: torch.device, store: Store, data_dir: Path, deadline: float) -> None:
         if time.time() < deadline:
-            _train(
-                configs,
-                store,
-                data_dir,
-                choose_device(device),
-                advance=lambda epochs, trained: worker.log_event(channel, epochs),
-                stop=lambda: time.time() > deadline,
-            )
-
-
-class _Uplink(Store):
-    """Keeps each finished record on the scheduler, where it outlives its worker."""
-
-    def __init__(self, client: Any, channel: str, folder: Path) -> None:
-        super().__init__(folder)
-        self.client, self.channel = client, channel
-
-    def keys(self) -> set[str]:
-        return {name[1] for name in self.client.list_datasets() if name[:1] == (self.channel,)}
-
-    def read(self, key: str) -> Record | None:
-        return self.client.get_dataset((self.channel, key), default=None)
-
-    def write(self, record: Record) -> None:
-        self.client.publish_dataset(record, name=(self.channel, record.key), override=True)
+            catalog = cls.catalog(data_dir, device)
+            Trainer(store, catalog, lambda *news: cls.tell(news), lambda: time.time() > deadline).train(configs)

@@ -11,21 +11,25 @@ def pseudo_labels(probs: Tensor, exponent: float) -> Tensor:
     return powered / powered.sum(1, keepdim=True)
 
 
-def mixup(images: Tensor, targets: Tensor, share: Tensor, eligible: Tensor) -> tuple[Tensor, Tensor]:
+def mixup(images: Tensor, targets: Tensor, share: Tensor, eligible: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Eq. 7: mix each eligible sample with the next eligible one of a shuffled batch. `share` is ℓ, [B].
 
-    The mixtures come first. The remaining rows repeat eligible images with an all-zero target, which costs no loss.
+    By default all are eligible. The mixtures come first.
+    The remaining rows repeat eligible images with an all-zero target, which costs no loss.
     """
-    order = (~eligible).int().argsort(stable=True)
-    count = eligible.sum()
-    row = torch.arange(len(images), device=images.device)
-    own, partner = order[row % count.clamp_min(1)], order[(row + 1) % count.clamp_min(1)]
     share = torch.maximum(share, 1 - share)
 
-    def mix(values: Tensor) -> Tensor:
-        return torch.lerp(values[partner].float(), values[own].float(), share.view(-1, *[1] * (values.ndim - 1)))
+    def mix(own: Tensor, partner: Tensor) -> Tensor:
+        """Overwrites `partner`, a copy."""
+        weight = share.view(-1, *[1] * (own.ndim - 1))
+        return partner.float().mul_(1 - weight).addcmul_(own.float(), weight)
 
-    return mix(images), mix(targets) * (row < count)[:, None]
+    if eligible is None:
+        return mix(images, images.roll(-1, 0)), mix(targets, targets.roll(-1, 0))
+    order, count = (~eligible).int().argsort(stable=True), eligible.sum()
+    row = torch.arange(len(images), device=images.device)
+    own, partner = order[row % count.clamp_min(1)], order[(row + 1) % count.clamp_min(1)]
+    return mix(images[own], images[partner]), mix(targets[own], targets[partner]) * (row < count)[:, None]
 
 
 def contrastive_loss(projections: Tensor, temperature: float) -> Tensor:

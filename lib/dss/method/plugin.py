@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from dss.method import selectors
-from dss.method.ccs import ccs_loss, other_classes
+from dss.method.ccs import ccs_loss
 from dss.method.mda import MDA
 from dss.method.trend import MannKendall
 
@@ -59,7 +59,13 @@ class DSS(nn.Module):
     def loss(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         """The batch's loss (Algorithm 1, line 14). `indices` are the samples' fixed positions in the data set."""
         self.observe(logits, labels, indices)
-        return (ccs_loss(logits.float(), labels.long(), self.excluded[indices]) * self.selected[indices]).mean()
+        return self.sample_losses(logits, labels, indices).mean()
+
+    def sample_losses(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        """Each sample's term of `loss`, zero where it is not selected. This keeps no prediction."""
+        rows = self._rows(indices)
+        losses = ccs_loss(logits.float(), labels.long(), self.excluded.index_select(0, rows))
+        return losses * self.selected.index_select(0, rows)
 
     @torch.no_grad()
     def observe(self, logits: Tensor, labels: Tensor, indices: Tensor) -> None:
@@ -73,8 +79,9 @@ class DSS(nn.Module):
         if self.mda is not None:
             self.mda.update(probs)
             probs = self.mda.adjust(probs)
-        self.probs[indices] = probs
-        self.labels[indices] = labels.long()
+        rows = self._rows(indices)
+        self.probs.index_copy_(0, rows, probs)
+        self.labels.index_copy_(0, rows, labels.to(self.labels))
 
     @torch.no_grad()
     def end_epoch(self) -> None:
@@ -92,7 +99,7 @@ class DSS(nn.Module):
             # In place: a captured step keeps reading these very tensors.
             self.selected.copy_(selected | (self.labels < 0))
             if self.trend is not None:
-                self.excluded.copy_(self.trend.rising(self.alpha) & other_classes(labels, self.probs.shape[1]))
+                self.excluded.copy_(self.trend.rising(self.alpha).scatter_(1, labels[:, None], False))
 
     def swap_masks(self, peer: "DSS") -> None:
         """Cross-selection: once both have ended the epoch, each takes the other's choices."""
@@ -100,3 +107,7 @@ class DSS(nn.Module):
             held = mine.clone()
             mine.copy_(theirs)
             theirs.copy_(held)
+
+    def _rows(self, indices: Tensor) -> Tensor:
+        """As `index_select` and `index_copy_` take them. On a CPU those are several times faster than `[indices]`."""
+        return torch.as_tensor(indices).to(self.labels, non_blocking=self.labels.is_cuda)

@@ -9,7 +9,6 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from dss.method.ccs import other_classes
 from dss.method.trend import MannKendall
 
 Selector = Callable[[Tensor, Tensor], Tensor]
@@ -19,6 +18,12 @@ def label_confidence(probs: Tensor, labels: Tensor) -> Tensor:
     return probs.gather(1, labels[:, None])[:, 0]
 
 
+def top_class(scores: Tensor) -> Tensor:
+    """`argmax(1)`, which on a CPU is several times faster in NumPy."""
+    by_numpy = scores.is_cpu and scores.dtype == torch.float32
+    return torch.from_numpy(scores.detach().numpy().argmax(1)) if by_numpy else scores.argmax(1)
+
+
 def everything(probs: Tensor, labels: Tensor) -> Tensor:
     """No selection: plain cross-entropy."""
     return torch.ones_like(labels, dtype=torch.bool)
@@ -26,7 +31,7 @@ def everything(probs: Tensor, labels: Tensor) -> Tensor:
 
 def base(probs: Tensor, labels: Tensor) -> Tensor:
     """The prediction agrees with the given label."""
-    return probs.argmax(1) == labels
+    return top_class(probs) == labels
 
 
 def gmm(probs: Tensor, labels: Tensor) -> Tensor:
@@ -69,7 +74,7 @@ class CT(nn.Module):
 
     def forward(self, probs: Tensor, labels: Tensor) -> Tensor:
         self.trend.update(label_confidence(probs, labels)[:, None] - probs)
-        return (self.trend.rising(self.alpha) | ~other_classes(labels, probs.shape[1])).all(1)
+        return self.trend.rising(self.alpha).scatter_(1, labels[:, None], True).all(1)
 
 
 class Either(nn.Module):

@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from statistics import NormalDist
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
+
+_CPU_BLOCK = 2**16  # series at a time: they stay in the cache while several past epochs go by
+_GROUP_BYTES = 2**27  # of past epochs at a time, which may come from the host or a disk
 
 
 class History(Protocol):
@@ -39,20 +43,27 @@ class MannKendall(nn.Module):
     def update(self, values: Tensor) -> None:
         # Half precision would turn small probabilities into ties.
         now = values.to(torch.promote_types(values.dtype, torch.float32), copy=True)
-        gain, difference = torch.zeros_like(now), torch.empty_like(now)
-        for past in self.history:
-            gain += torch.sub(now, past.to(now.device), out=difference).sign_()  # Eq. 2
-        self.s += gain.int()  # Eq. 1: the terms of the newest j
+        size, pasts = _CPU_BLOCK if now.is_cpu else max(now.numel(), 1), iter(self.history)
+        while group := list(islice(pasts, 1 + _GROUP_BYTES // (1 + now.nbytes))):
+            blocks = (each.to(now.device).reshape(-1).split(size) for each in (self.s, now, *group))
+            for s, block, *earlier in zip(*blocks, strict=True):
+                gain, difference = (block - earlier[0]).sign_(), torch.empty_like(block)  # Eq. 2
+                for past in earlier[1:]:
+                    gain += torch.sub(block, past, out=difference).sign_()
+                s += gain.int()  # Eq. 1: terms of the newest j
         self.history.append(now)
 
-    def z(self) -> Tensor:
-        n = max(len(self.history), 2)  # S is 0 before the second value
+    def z(self, s: Tensor | None = None) -> Tensor:
+        s, n = self.s if s is None else s, max(len(self.history), 2)  # S is 0 before the second value
         variance = n * (n - 1) * (2 * n + 5) / 18  # Eq. 3
-        return (self.s - self.s.sign()) / math.sqrt(variance)  # Eq. 4
+        return (s - s.sign()) / math.sqrt(variance)  # Eq. 4
 
     def rising(self, alpha: float) -> Tensor:
         """Which series trend upward at significance level `alpha` (Eq. 5)."""
-        return self.z() > NormalDist().inv_cdf(1 - alpha)
+        # Z grows with S, so the test is made once for each value that S can have, and not for each series.
+        highest = math.comb(len(self.history), 2)
+        significant = self.z(torch.arange(-highest, highest + 1)) > NormalDist().inv_cdf(1 - alpha)
+        return self.s > highest - int(significant.sum())
 
     def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import torch
 
+from dss.data.pictures import as_pictures
 from dss.own.folders import read_folders
 from dss.own.lists import read_list
-from dss.own.pictures import as_pictures
 from dss.own.samples import Samples
 
 

@@ -15,11 +15,11 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from dss.backbones.network import Encoder, Network
-from dss.own.backbone import BATCH_SIZE, as_batch, autocast, build_encoder
+from dss.data.embedding import BATCH_SIZE, as_batch, build_encoder
+from dss.data.pictures import as_pictures, square
+from dss.devices import choose_device, fastest_autocast
 from dss.own.inputs import as_features
 from dss.own.outputs import MODEL
-from dss.own.pictures import as_pictures, square
-from dss.train.accelerate import choose_device
 
 FORMAT_VERSION = 1
 
@@ -60,7 +60,7 @@ class Model:
         return safetensors.torch.save(tensors, {"dss": json.dumps(header)})
 
     def _probabilities(self, inputs: Tensor) -> np.ndarray:
-        with autocast(self.device):
+        with fastest_autocast(self.device):
             features = [network.features(inputs) for network in self.networks]
         logits = [network.head(own.float()) for network, own in zip(self.networks, features, strict=True)]
         return torch.stack(logits).mean(0).softmax(1).cpu().numpy()

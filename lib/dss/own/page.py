@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from dss.data.decode import UnreadableImage
-from dss.own.pictures import open_picture
+from dss.data.pictures import Picture, open_picture
 from dss.own.result import Result
-from dss.own.samples import Picture, Samples
+from dss.own.samples import Samples
 from dss.own.suspects import SMALLEST_JUDGED_CLASS
 
 MOST_SHOWN = 5000

@@ -9,10 +9,11 @@ import pandas as pd
 import torch
 
 from dss.backbones.network import Network
-from dss.config import Config
+from dss.config import PIXELS, Config
+from dss.data.embedding import build_encoder, default_cache_dir, extract
+from dss.devices import choose_device
 from dss.own import backbone as backbones
 from dss.own import checks, heads, outputs, page, tuning
-from dss.own.features import default_cache_dir, extract
 from dss.own.inputs import read
 from dss.own.model import Model, feature_encoder
 from dss.own.result import Result
@@ -21,7 +22,6 @@ from dss.own.spreadsheet import guard
 from dss.own.suspects import Suspects, find_suspects
 from dss.parameters import convert
 from dss.progress import say
-from dss.train.accelerate import choose_device
 
 Method = Literal["dss", "dss+"]
 
@@ -52,7 +52,7 @@ def fit(
     if not finetune and (method != "dss" or lr is not None):
         raise ValueError("method and lr are settings of fine-tuning: add finetune=True")
     asked = Config(  # validates the values
-        backbone="linear" if backbone == backbones.PIXELS else backbone,
+        backbone="linear" if backbone == PIXELS else backbone,
         weights=str(Path(weights).expanduser()) if weights else None,
         image_size=image_size,
         epochs=(tuning.EPOCHS if finetune else heads.EPOCHS) if epochs is None else epochs,
@@ -62,7 +62,7 @@ def fit(
     )
     target, out = choose_device(device), Path(out).expanduser().absolute()
     samples = read(data, labels)
-    if finetune and (samples.features is not None or backbone == backbones.PIXELS):
+    if finetune and (samples.features is not None or backbone == PIXELS):
         raise ValueError("finetune needs images and a pretrained backbone")
     checks.refuse_unusable(samples, asked.epochs)
     outputs.prepare(out)
@@ -72,7 +72,7 @@ def fit(
         size = asked.image_size
         if size is None and backbone == backbones.DEFAULT:
             size = backbones.default_side(list(samples.train.picture))
-        encoder = backbones.build_encoder(backbone, True, asked.weights, size)
+        encoder = build_encoder(backbone, True, asked.weights, size)
         cache = Path(cache_dir).expanduser() if cache_dir else default_cache_dir()
         features = _read_pictures(samples, Network(encoder, 1), cache, target)
         checks.refuse_unusable(samples, asked.epochs)

@@ -2,12 +2,10 @@
 
 import unicodedata
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
@@ -18,7 +16,6 @@ _IMAGE_SUFFIXES = {
     *("pbm", "pgm", "ppm", "pnm", "tga", "pcx", "ico", "psd", "qoi", "heic", "heif", "jxl", "dng", "dcm", "svg"),
 }
 
-Picture = Path | np.ndarray | Image.Image
 Row = tuple[str, Any, str, str]
 """A sample's name, its picture, its label and its split."""
 

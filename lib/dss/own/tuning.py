@@ -15,11 +15,10 @@ from dss.backbones.network import Network
 from dss.config import Config
 from dss.data.augment import Augmentation
 from dss.data.benchmark import Benchmark, Split
+from dss.data.pictures import Picture, WholePicture, open_picture
 from dss.data.streaming import Streamed
-from dss.own.backbone import fast_precision
+from dss.devices import compute_dtype
 from dss.own.history import history_on_disk_if_large
-from dss.own.pictures import WholePicture, open_picture
-from dss.own.samples import Picture
 from dss.own.training import dss_config, train_epoch
 from dss.progress import progress_bar
 from dss.train.checkpoint import Checkpoint
@@ -45,9 +44,9 @@ class Tuned:
 def finetune_config(asked: Config, method: str, device: torch.device) -> Config:
     """The fine-tuning recipe, with the backbone, schedule and seed of `asked`."""
     chosen = {name: getattr(asked, name) for name in ("backbone", "weights", "image_size", "epochs", "lr", "seed")}
-    config = dss_config(
-        pretrained=True, warmup=1, batch_size=32, weight_decay=5e-4, precision=fast_precision(device), **chosen
-    )
+    on_cpu_in_half = device.type == "cpu" and compute_dtype(device, "fastest") == torch.bfloat16
+    precision = "bfloat16" if on_cpu_in_half else "auto"
+    config = dss_config(pretrained=True, warmup=1, batch_size=32, weight_decay=5e-4, precision=precision, **chosen)
     return config.but(networks=2, consistency_weight=1.0) if method == "dss+" else config
 
 

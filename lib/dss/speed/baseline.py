@@ -139,7 +139,7 @@ class Baseline:
                 loss = selection.loss(network(weak), self.labels[indices], indices)
                 if strong:
                     share = torch.tensor(rng.beta(config.mixup_beta, config.mixup_beta, len(weak)), dtype=torch.float32)
-                    eligible = selection.selected[indices] | (not config.consistency_selected_only)
+                    eligible = selection.selected[indices] if config.consistency_selected_only else None
                     targets = pseudo_labels(selection.probs[indices], config.sharpen)
                     mixed, targets = mixup(strong[0], targets, self._on_device([share])[0], eligible)
                     loss = loss + config.consistency_weight * F.cross_entropy(network(mixed).float(), targets)

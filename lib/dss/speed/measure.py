@@ -19,11 +19,11 @@ from dss.backbones.build import build_network
 from dss.config import Config
 from dss.data.catalog import Catalog
 from dss.data.streaming import Streamed
+from dss.devices import compute_dtype
 from dss.experiment.trainer import Trainer
 from dss.records import Store, settings
 from dss.speed.baseline import Baseline
 from dss.speed.streaming import FileImages, file_transforms
-from dss.train.accelerate import compute_dtype
 
 Side = Literal["ours", "baseline"]
 

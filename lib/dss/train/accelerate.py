@@ -16,26 +16,12 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor, nn
 
+from dss.devices import compute_dtype
+
 Step = Callable[..., None]
 Work = Iterator[bool]
 """Work that yields after each step that it has queued, so that other work can queue its own in between."""
 _STREAM_OWNERS: "WeakValueDictionary[int, Accelerator]" = WeakValueDictionary()
-
-
-def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, with its index, or else the best one."""
-    gpus = torch.cuda.device_count()
-    name = str(name or "auto").lower()
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    known = ["cpu", *(["cuda"] if gpus else []), *(f"cuda:{index}" for index in range(gpus))]
-    if name not in known:
-        raise ValueError(f"device {name!r} is not available here; choose auto, {', '.join(known)}")
-    return torch.device("cuda", torch.cuda.current_device()) if name == "cuda" else torch.device(name)
-
-
-def describe_device(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else f"CPU ({torch.get_num_threads()}-thread)"
 
 
 def can_compile(device: torch.device) -> bool:
@@ -47,14 +33,6 @@ def can_compile(device: torch.device) -> bool:
         and Path(sysconfig.get_path("include"), "Python.h").exists()
         and any(shutil.which(compiler) for compiler in (os.environ.get("CC", "gcc"), "clang"))
     )
-
-
-def compute_dtype(device: torch.device, precision: str) -> torch.dtype:
-    if precision != "auto":
-        return getattr(torch, precision)
-    if device.type != "cuda":
-        return torch.float32
-    return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
 
 
 class Accelerator:

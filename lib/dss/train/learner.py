@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dss.backbones.build import build_network
+from dss.backbones.network import Network
 from dss.config import OWN_BACKBONES, Config
 from dss.data.augment import View
 from dss.data.benchmark import Benchmark, Split
@@ -16,6 +18,8 @@ from dss.method.losses import contrastive_loss, mixup, pseudo_labels
 from dss.seeding import derive, seeded_torch
 from dss.train.accelerate import Accelerator, Work
 from dss.train.selection import build_dss
+
+_SLICE_PIXELS = 4 * 224**2
 
 
 class Learner(nn.Module):
@@ -41,6 +45,7 @@ class Learner(nn.Module):
         for parameter in self.network.parameters():  # from the start, so that a run's state always has one layout
             self.optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
         self.held_out_logits: dict[str, Tensor] = {}
+        self._slice_size = slice_size(config, self.network, device)
 
     def step(
         self,
@@ -52,16 +57,22 @@ class Learner(nn.Module):
     ) -> None:
         """Algorithm 1, lines 9-17. Shapes are fixed and nothing waits for the device."""
         config, dss, network, autocast = self.config, self.dss, self.network, self.accelerator.autocast
-        self.optimizer.zero_grad(set_to_none=True)
-        with autocast():
-            logits = network(weak).float()
-        loss = dss.loss(logits, self.labels[indices], indices)
+        for parameter in self.optimizer.param_groups[0]["params"]:
+            parameter.grad = None
+        if self._slice_size:
+            logits = self._backward_in_slices(indices, weak)
+        else:
+            with autocast():
+                logits = network(weak).float()
+        loss = dss.loss(logits, self.labels.index_select(0, indices), indices)
         if strong is not None and share is not None:
             if config.backbone not in OWN_BACKBONES:  # the same gradients, with one view's activations held at a time
                 self.accelerator.scaler.scale(loss).backward()
                 loss = loss.detach()
-            eligible = dss.selected[indices] | (not config.consistency_selected_only)
-            mixed, targets = mixup(strong, pseudo_labels(dss.probs[indices], config.sharpen), share, eligible)
+            eligible = dss.selected[indices] if config.consistency_selected_only else None
+            mixed, targets = mixup(
+                strong, pseudo_labels(dss.probs.index_select(0, indices), config.sharpen), share, eligible
+            )
             with autocast():
                 mixed_logits = network(mixed).float()
             loss = loss + config.consistency_weight * F.cross_entropy(mixed_logits, targets)  # Eq. 7 and 8
@@ -70,11 +81,30 @@ class Learner(nn.Module):
                 projections = network.projector(network.features(unselected)).float()
             loss = loss + config.contrastive_weight * contrastive_loss(projections, config.contrastive_temperature)
         scaler = self.accelerator.scaler
-        scaler.scale(loss).backward()
+        if loss.requires_grad:
+            scaler.scale(loss).backward()
         scaler.step(self.optimizer)
         scaler.update()
-        self.logits[indices] = logits.detach()
+        self.logits.index_copy_(0, indices, logits.detach())
         self.loss_sum.add_(loss.detach(), alpha=len(indices))
+
+    def _backward_in_slices(self, indices: Tensor, weak: Tensor) -> Tensor:
+        """The gradients of the whole batch's loss, a few samples at a time. Returns the logits, detached.
+
+        A slice's activations fit memory that the last one has freed, and unselected samples need no backward pass.
+        """
+        logits, selected = torch.empty_like(self.logits[indices]), self.dss.selected[indices]
+        for parameter in self.network.parameters():  # an empty selection is still a step of momentum and decay
+            parameter.grad = torch.zeros_like(parameter) if parameter.requires_grad else None
+        for learns in True, False:
+            for rows in filter(len, (selected == learns).nonzero()[:, 0].split(self._slice_size)):
+                with torch.set_grad_enabled(learns), self.accelerator.autocast():
+                    part = self.network(weak[rows]).float()
+                if learns:
+                    losses = self.dss.sample_losses(part, self.labels[indices[rows]], indices[rows])
+                    (losses.sum() / len(indices)).backward()
+                logits[rows] = part.detach()
+        return logits
 
     def train_epoch(self, epoch: int, held_out: Mapping[str, Split]) -> Work:
         """Train epoch `epoch`, counted from 0, then predict the held-out splits."""
@@ -83,7 +113,7 @@ class Learner(nn.Module):
         self.loss_sum.zero_()
         dropout = self._rng("dropout", epoch)
         for batch in self.batches(epoch):
-            with seeded_torch(dropout, self.device):
+            with nullcontext() if self.config.backbone in OWN_BACKBONES else seeded_torch(dropout, self.device):
                 self.accelerator.run_step(self.step, batch, len(batch["indices"]) == self.config.batch_size)
             yield True
         self.held_out_logits = {}
@@ -94,7 +124,7 @@ class Learner(nn.Module):
     def follow(self, leader: "Learner", epoch: int) -> None:
         """Take a warm-up epoch from a learner that trained it just as this one would have."""
         for indices in torch.as_tensor(self._order(epoch), device=self.device).split(self.config.batch_size):
-            self.dss.observe(leader.logits[indices], self.labels[indices], indices)
+            self.dss.observe(leader.logits.index_select(0, indices), self.labels[indices], indices)
         self.load_training_state(leader.training_state())
         self.logits.copy_(leader.logits)
         self.loss_sum.copy_(leader.loss_sum)
@@ -121,7 +151,7 @@ class Learner(nn.Module):
     def predict(self, split: Split) -> Tensor:
         """Logits [len(split), K] of the unaugmented samples."""
         self.network.eval()
-        size = self.config.batch_size * (4 if self.device.type == "cuda" else 1)
+        size = self._slice_size or self.config.batch_size * (4 if self.device.type == "cuda" else 1)
         logits = []
         for (inputs,) in split.inputs.batches(np.arange(len(split)), size, ["plain"], self._rng("unused", 0)):
             with self.accelerator.autocast(), self.accelerator.compiled_if(len(inputs) == size):
@@ -159,6 +189,14 @@ class Learner(nn.Module):
 
     def _rng(self, purpose: str, epoch: int) -> np.random.Generator:
         return derive(self.config.seed, purpose, self.number, epoch)
+
+
+def slice_size(config: Config, network: Network, device: torch.device) -> int:
+    """How many samples go through a large network at a time on a CPU, or 0 if its batches must stay whole."""
+    couples_samples = any(isinstance(module, nn.modules.batchnorm._BatchNorm) for module in network.modules())
+    if device.type != "cpu" or network.size is None or couples_samples or config.passes_per_step > 1:
+        return 0
+    return max(1, _SLICE_PIXELS // network.size**2)
 
 
 def learning_rate(config: Config, epoch: int) -> float:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -53,10 +54,13 @@ class Run:
     def train_epoch(self) -> Work:
         """Algorithm 1, lines 7-25. Iterate it to the end; it yields after each step."""
         start = time.perf_counter()
-        yield from side_by_side(
-            learner.accelerator.on_own_stream(learner.train_epoch(self.epoch, self.benchmark.held_out))
-            for learner in self.learners
-        )
+        works = [learner.train_epoch(self.epoch, self.benchmark.held_out) for learner in self.learners]
+        if self.device.type == "cpu":  # taking turns would only empty its caches
+            yield from chain(*works)
+        else:
+            yield from side_by_side(
+                learner.accelerator.on_own_stream(work) for learner, work in zip(self.learners, works, strict=True)
+            )
         self._end_epoch()
         self.seconds += time.perf_counter() - start
 
@@ -70,7 +74,7 @@ class Run:
     def _end_epoch(self) -> None:
         first, train = self.learners[0], self.benchmark.train
         outputs = [tensor for each in self.learners for tensor in (each.loss_sum, *each.held_out_logits.values())]
-        if not torch.stack([tensor.isfinite().all() for tensor in outputs]).all():
+        if not torch.stack([tensor.sum().isfinite() for tensor in outputs]).all():
             self.diverged = True
             return
         for learner in self.learners:

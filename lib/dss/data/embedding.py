@@ -11,16 +11,20 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
-from dss.backbones.network import Network
+from dss.backbones.network import Encoder, Network
+from dss.backbones.pretrained import pretrained_encoder
+from dss.config import PIXELS
 from dss.data.decode import UnreadableImage
+from dss.data.pictures import Picture, open_picture, square
+from dss.devices import fastest_autocast
 from dss.files import file_sha256
-from dss.own.backbone import BATCH_SIZE, as_batch, autocast
-from dss.own.pictures import open_picture, square
-from dss.own.samples import Picture
 from dss.progress import progress_bar
 
-_VERSION = 1  # raise it when decoding or resizing changes
+VERSION = 1  # raise it when decoding or resizing changes
+BATCH_SIZE = 32
+_PIXELS_SIDE = 16
 _DECODERS = min(4, os.cpu_count() or 1)  # each may hold a photograph at full size
 
 
@@ -29,6 +33,17 @@ class Extracted:
     features: np.ndarray  # [N, D]; zeros where unreadable
     digests: list[bytes]
     unreadable: dict[int, str]  # position -> reason
+
+
+def build_encoder(name: str, pretrained: bool, weights: str | None, size: int | None) -> Encoder:
+    if name == PIXELS:
+        size = size or _PIXELS_SIDE
+        return Encoder(nn.Flatten(), 3 * size**2, (0.5,), (0.5,), size)
+    return pretrained_encoder(name, pretrained, weights, size)
+
+
+def as_batch(squares: Sequence[np.ndarray], device: torch.device) -> Tensor:
+    return torch.from_numpy(np.stack(squares)).to(device).permute(0, 3, 1, 2)
 
 
 def default_cache_dir() -> Path:
@@ -65,7 +80,7 @@ def extract(network: Network, pictures: Sequence[Picture], cache_dir: Path, devi
                     new.append(position)
             squares = {at: each for at, each in zip(new, pool.map(read, new), strict=True) if each is not None}
             if squares:
-                with torch.no_grad(), autocast(device):
+                with torch.no_grad(), fastest_autocast(device):
                     features = network.features(as_batch(list(squares.values()), device))
                 result.features[list(squares)] = features.float().cpu().numpy()
                 with cache:
@@ -88,7 +103,7 @@ def _open_cache(file: Path) -> sqlite3.Connection:
 
 def _identity(network: Network) -> str:
     """Of the weights themselves, since a name or a file can come to mean others."""
-    digest = hashlib.sha256(f"{_VERSION} {network.size} {network.body}".encode())
+    digest = hashlib.sha256(f"{VERSION} {network.size} {network.body}".encode())
     for tensor in network.mean, network.std, *network.body.state_dict().values():
         digest.update(tensor.numpy().tobytes())
     return digest.hexdigest()[:16]

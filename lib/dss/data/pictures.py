@@ -12,7 +12,8 @@ from PIL import Image
 
 from dss.data.crops import Crop
 from dss.data.decode import MAX_PIXELS, decode, to_rgb
-from dss.own.samples import Picture
+
+Picture = Path | np.ndarray | Image.Image
 
 _CHANNELS = (1, 3, 4)
 _MOST_TRIMMED = 0.08  # of each edge, by a training crop

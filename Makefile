@@ -9,18 +9,21 @@ RESULTS ?= $(CURDIR)/results
 BIN := $(CURDIR)/.venv/bin
 # In the order of how much of the paper each checks per hour. Table 5 is last: its data must be fetched by hand.
 EXPERIMENTS := main_results figure2 figure3 figure1 table2 table3 table6 clip table4 figure4 table5
+LAPTOP := $(filter-out clip table5,$(EXPERIMENTS))
 OTHERS := own_data walkthrough1_mda walkthrough2_ccs walkthrough3_dss_plus walkthrough4_your_loop
-PAPERMILL = PATH="$(BIN):$$PATH" "$(BIN)/papermill" --no-progress-bar notebooks/$(1).ipynb results/$(1).ipynb
+PAPERMILL = PATH="$(BIN):$$PATH" "$(BIN)/papermill" --no-progress-bar --log-level WARNING notebooks/$(1).ipynb results/$(1).ipynb
 
-.PHONY: help install $(EXPERIMENTS) $(OTHERS) table1 speed cleanlab demo paper figures test lint
+.PHONY: help install $(EXPERIMENTS) $(OTHERS) table1 speed cleanlab demo laptop paper figures notebooks test lint
 .NOTPARALLEL:
 
 help:
 	@echo "make table4    one notebook; also: $(filter-out table4,$(EXPERIMENTS)) table1 speed cleanlab own_data"
-	@echo "               PROFILE=demo|short|paper SEEDS=1,2,3 RESULTS=FOLDER ARGS='-p NAME VALUE'"
+	@echo "               PROFILE=demo|laptop|short|paper SEEDS=1,2,3 RESULTS=FOLDER ARGS='-p NAME VALUE'"
 	@echo "make demo      every notebook's demo: CPU, no data set"
+	@echo "make laptop    every CIFAR table and figure on frozen features; RESULTS=results/mine trains them anew"
 	@echo "make paper     everything at full scale; says first how long it takes, and resumes"
 	@echo "make figures   redraw all tables, figures and the scoreboard from stored records"
+	@echo "make notebooks refresh the outputs that the notebooks are committed with"
 	@echo "make test      the tests; make lint checks style, types and import order"
 
 install: .venv/installed
@@ -41,6 +44,9 @@ $(OTHERS): install
 
 demo: table1 $(EXPERIMENTS) $(OTHERS) cleanlab speed
 
+laptop: install
+	$(MAKE) PROFILE=laptop $(LAPTOP)
+
 # One notebook that fails, for want of a data set say, does not stop the others.
 paper: install
 	$(call PAPERMILL,scoreboard) -p results_dir "$(RESULTS)" -p seeds $(SEEDS)
@@ -48,6 +54,9 @@ paper: install
 
 figures: install
 	$(call PAPERMILL,scoreboard) -p results_dir "$(RESULTS)"
+
+notebooks: install
+	PATH="$(BIN):$$PATH" "$(BIN)/python" notebooks/refresh.py
 
 test: install
 	PATH="$(BIN):$$PATH" "$(BIN)/pytest"

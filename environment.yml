@@ -1,4 +1,5 @@
-# The dependency list is in pyproject.toml. pip brings torch, whose conda-forge build can resolve to CPU only.
+# The versions are those of constraints.txt, and pyproject.toml lists the remaining dependencies.
+# pip brings them all, since conda-forge's torch can resolve to a CPU-only build.
 name: dss
 channels:
   - conda-forge
@@ -7,4 +8,12 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - torch==2.14.1
+      - torchvision==0.29.1
+      - timm==1.0.32
+      - open_clip_torch==4.3.0
+      - jupyter==1.1.1
+      - papermill==2.7.0
+      - matplotlib==3.11.2
+      - seaborn==0.13.2
       - -e .

@@ -129,9 +129,12 @@ def test_a_newer_record_is_refused(tmp_path, monkeypatch):
 
 
 def test_every_committed_record_still_resolves_and_is_small():
-    paths = [path for profile in ("paper", "short") for path in (ROOT / "results" / profile).glob("records/*.json")]
+    paths = [
+        path for profile in ("paper", "laptop", "short") for path in (ROOT / "results" / profile).glob("records/*.json")
+    ]
     assert paths
     for path in paths:
         record = Store(path.parents[1]).find(Config(**json.loads(path.read_bytes())["config"]))
         assert record is not None and record.key == path.stem
         assert sum(file.stat().st_size for file in path.parent.glob(f"{path.stem}.*")) < 300_000
+    assert sum(file.stat().st_size for file in (ROOT / "results" / "laptop").glob("records/*")) < 20e6

@@ -49,7 +49,7 @@ def test_table5_names_missing_data_before_any_run_trains(tmp_path):
 def test_table5_demo_gives_no_figure_for_ilsvrc12(tmp_path):
     run("table5", tmp_path, overrides="epochs=2,train_size=300")
     table = pd.read_csv(tmp_path / "demo" / "table5.csv")
-    assert len(table) == 9 and table["benchmark"][table["mean"].isna()].tolist() == ["ILSVRC12"] * 3
+    assert len(table) == 6 and table["mean"].notna().all() and not table["benchmark"].str.contains("ILSVRC12").any()
 
 
 def test_clip_on_another_data_set(tmp_path):
@@ -58,7 +58,7 @@ def test_clip_on_another_data_set(tmp_path):
     shown = run("clip", tmp_path, profile="paper", benchmark="clothing1m", overrides=overrides)
     table = pd.read_csv(tmp_path / "paper" / "clip-clothing1m-overridden.csv")
     assert table["method"].tolist() == ["CE", "BASE", "BASE+MDA", "DSS"] and table["mean"].notna().all()
-    (command,) = [line for line in shown.splitlines() if line.startswith("papermill")]
+    (command,) = [line for line in shown.splitlines() if line.startswith("papermill")]  # none for a laptop
     assert shlex.split(command)[-3:] == ["-p", "benchmark", "Clothing1M"]
 
 
@@ -69,8 +69,7 @@ def test_drawing_needs_neither_torch_nor_data(name, tmp_path):
     sources = [cells[0].source, parameters, *(cell.source for cell in cells[1:])]
     script = "\n".join([*sources, "import sys; assert 'torch' not in sys.modules"])
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
-    (table,) = tmp_path.glob("short/*.md")
-    assert ("trained_layers=head" in table.read_text()) == (name == "clip")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_partial_copy_is_never_stored_as_the_papers_run(tmp_path):

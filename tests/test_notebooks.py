@@ -16,13 +16,13 @@ from PIL import Image
 import made_up
 from dss.files import ROOT
 
-TABLES = {"table2": 12, "table3": 18, "table4": 9, "table6": 10, "main_results": 24}  # the cells that are trained
+TABLES = {"table2": 12, "table3": 18, "table4": 9, "table6": 10, "main_results": 28}  # the cells that are trained
 FIGURES = ["figure1", "figure2", "figure3", "figure4"]
 EXPERIMENTS = ["table1", *TABLES, *FIGURES]
 WALKTHROUGHS = {
     "walkthrough1_mda": {"seeds": "1", "epochs": 2},
-    "walkthrough2_ccs": {"epochs": 9},
-    "walkthrough3_dss_plus": {"seeds": "1", "epochs": 2},
+    "walkthrough2_ccs": {"seed": 2},
+    "walkthrough3_dss_plus": {"results_dir": "absent"},
     "walkthrough4_your_loop": {"seeds": "1", "epochs": 2},
 }
 CONTRACT = [
@@ -76,7 +76,7 @@ def test_a_table_is_trained_and_written(name, execute, tmp_path):
     table = pd.read_csv(folder / f"{name}.csv").dropna(subset="mean")
     assert len(table) == cells == len(list(folder.glob("records/*.json")))
     assert table["mean"].between(0, 100).all()
-    assert table["difference"].isna().all()
+    assert table[["published", "difference"]].isna().all(axis=None)
     for ending in "csv", "md", "tex":
         assert "Not a reproduction" in (folder / f"{name}.{ending}").read_text()
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["demo"]
@@ -85,19 +85,19 @@ def test_a_table_is_trained_and_written(name, execute, tmp_path):
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_figure_is_trained_drawn_and_redrawn(name, execute, tmp_path):
     parameters = {"overrides": TINY, "seeds": "1,2", "results_dir": str(tmp_path), "data_dir": str(tmp_path / "data")}
-    assert pictures(execute(name, **parameters)) >= 1
+    assert pictures(execute(name, **parameters)) == 2  # the stored real one, then the demo's
     png, pdf = (tmp_path / "demo" / f"{name}.{ending}" for ending in ("png", "pdf"))
     assert (0, 114, 178) in {colour for _, colour in Image.open(png).convert("RGB").getcolors(2**24)}  # our blue
     first = pdf.read_bytes()
     assert first.startswith(b"%PDF")
 
-    findings = made_up.run_code(name, train=False, **parameters)["experiment"].results[0].findings
+    findings = made_up.run_code(name, train=False, **parameters)["experiment"].own.findings
     assert findings
-    assert None not in [finding.holds for finding in findings]
+    assert {finding.verdict for finding in findings} == {"too few seeds"}
     assert (pdf.read_bytes() == first) == (name != "figure4")  # which loses its thumbnails
 
     next(tmp_path.glob("demo/records/*seed1*.json")).unlink()
-    assert made_up.run_code(name, train=False, **parameters | {"seeds": 1})["experiment"].results[0].written
+    assert made_up.run_code(name, train=False, **parameters | {"seeds": 1})["experiment"].own.written
     assert pdf.read_bytes() != first
 
 
@@ -114,13 +114,50 @@ def test_train_false_needs_no_data_no_records_and_no_torch(tmp_path):
 import sys, made_up
 for name in {EXPERIMENTS}:
     variables = made_up.run_code(name, profile="paper", train="false", results_dir=sys.argv[1], data_dir=sys.argv[2])
-    assert all(finding.holds is None for finding in variables["experiment"].results[0].findings), name
+    assert all(finding.verdict == 'not run' for finding in variables["experiment"].own.findings), name
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script, tmp_path, tmp_path / "data"], cwd=ROOT / "tests", check=True)
     assert [path.name for path in tmp_path.iterdir()] == ["paper"]
-    assert {path.stem for path in (tmp_path / "paper").iterdir()} == set(EXPERIMENTS)
-    assert (tmp_path / "paper" / "table2.md").read_text().count("not run") == TABLES["table2"]
+    assert {path.stem for path in (tmp_path / "paper").iterdir()} == {"table1"}  # no empty table, no blank figure
+
+
+def test_table4_trains_on_features_and_prints_its_table_and_files(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    overrides = f"dataset=digits10,features=pixels,image_size=8,{TINY}"
+    options = {"profile": "laptop", "only": "90", "overrides": overrides, "results_dir": tmp_path}
+    command = [sys.executable, "-m", "papermill", source("table4"), tmp_path / "out.ipynb"]
+    command += [word for pair in options.items() for word in ("-p", *pair)]
+    terminal = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    table = pd.read_csv(file := tmp_path / "laptop" / "table4-overridden.csv").dropna(subset="mean")
+    assert len(table) == 4 and str(file) in terminal and "ERROR" not in terminal
+    assert all(re.search(f"{re.escape(row.method)} +{row.mean:.2f}", terminal) for row in table.itertuples())
+
+
+SLOW_TO_RETURN = """
+import time
+handlers = get_ipython().kernel.shell_handlers
+answer = handlers["kernel_info_request"]
+async def slow(*arguments):
+    await answer(*arguments)
+    time.sleep(0.5)
+handlers["kernel_info_request"] = slow
+from dss.parameters import notebook_parameters
+notebook_parameters({}, {})
+"""
+
+
+def test_papermills_closing_interrupt_prints_no_error(tmp_path):
+    cells, kernel = [nbformat.v4.new_code_cell(SLOW_TO_RETURN)], nbformat.read(source("table4"), 4).metadata
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path := tmp_path / "in.ipynb")
+    done = subprocess.run([sys.executable, "-m", "papermill", path, path], capture_output=True, text=True, check=True)
+    assert "KeyboardInterrupt" not in done.stdout + done.stderr
+
+
+def test_table5_refuses_the_laptop_profile(tmp_path):
+    with pytest.raises(ValueError, match=r"does not cover clothing1m.*fetched by hand"):
+        made_up.run_code("table5", profile="laptop", results_dir=tmp_path)
 
 
 @pytest.mark.parametrize("name", [*EXPERIMENTS, *WALKTHROUGHS])
@@ -168,10 +205,20 @@ def test_a_walkthrough_runs_and_writes_nothing(name, execute, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", [*EXPERIMENTS, *WALKTHROUGHS])
-def test_only_walkthroughs_are_committed_with_outputs(name):
+@pytest.mark.parametrize("name", [*TABLES, *FIGURES, "clip"])
+def test_committed_outputs_lead_with_the_stored_real_result(name):
+    first = outputs(nbformat.read(source(name), 4))[0].data
+    assert "Laptop profile" in first["text/plain"]
+    if name not in FIGURES:
+        (page,) = (ROOT / "results" / "laptop").glob(f"{name}*.md")
+        assert first["text/markdown"] == page.read_text(encoding="utf-8"), "run make notebooks"
+
+
+@pytest.mark.parametrize("name", [*EXPERIMENTS, "table5", "clip", *WALKTHROUGHS])
+def test_notebooks_are_committed_with_clean_outputs(name):
     notebook = nbformat.read(source(name), 4)
-    assert bool(outputs(notebook)) == (name in WALKTHROUGHS)
+    assert outputs(notebook)
+    assert name in WALKTHROUGHS or notebook.cells[-1].source.startswith("## What it shows")
     assert not any("papermill" in part.metadata for part in [notebook, *notebook.cells])
     assert not any(output.output_type == "error" or output.get("name") == "stderr" for output in outputs(notebook))
     for cell in notebook.cells:

@@ -60,3 +60,26 @@ def test_table_4_is_the_cifar100_row_with_a_contrastive_term():
     config = recipes.dss_plus("C100 Sym92")
     assert values(config, FIELDS) == TABLE_1["C100N"]
     assert values(config, "noise_rate contrastive_weight contrastive_temperature") == (0.92, 0.025, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "warmup", "decay"), [(recipes.single_network, 6, 1e-3), (recipes.dss_plus, 3, 5e-4)]
+)
+def test_the_laptop_profile_changes_the_network_and_the_schedule_but_not_the_data(recipe, warmup, decay):
+    paper = recipe("C100 IDN50")
+    config = recipes.at_profile(paper, "laptop")
+    assert values(config, "image_size depth width weak_noise strong_noise batch_size") == (84, 1, 256, 0.5, 1, 256)
+    assert values(config, "epochs warmup weight_decay reported") == (30, warmup, decay, "last10")
+    rates = [0.04, 0.04, 0.004, 0.004] if config.networks == 1 else [0.04, 0.0204, 0.018351, 0.0008]
+    assert [learning_rate(config, epoch) for epoch in (0, 15, 16, 30)] == pytest.approx(rates, rel=1e-4)
+    kept = "dataset noise noise_rate val_fraction train_size test_size sharpen alpha mda_momentum consistency_weight"
+    assert values(config, kept) == values(paper, kept)
+
+
+def test_clip_on_a_laptop_cuts_only_the_data_and_the_epochs():
+    config = recipes.at_profile(recipes.clip("C10N"), "laptop")
+    assert config.epochs >= 5
+    assert (
+        config.but(train_size=None, test_size=None, epochs=10, warmup=1, precision="auto").essence()
+        == recipes.clip("C10N").essence()
+    )

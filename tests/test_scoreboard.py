@@ -28,21 +28,25 @@ def test_verdicts_come_from_paper_profile_records_alone(tmp_path):
         record = Record(record_key(config), settings(config), "finished", metrics, {}, {"device": "a test"})
         Store(tmp_path / profile).write(record)
     page = scoreboard(tmp_path)
-    assert "| DSS, C10N | 87.9 | 87.30 ± 0.42 | 1, 2 | a test | reproduced |" in page
-    assert "| BASE, C10N | 86.4 | 85.60 | 1 | a test | not reproduced |" in page
-    assert '| BASE+MDA, C10N | 86.8 | – | – | – | not run | "BASE+MDA,C10N", ' in page
-    assert (tmp_path / "paper" / "figure1.pdf").exists()
-    assert "Not a reproduction" in (tmp_path / "short" / "main_results.md").read_text(encoding="utf-8")
+    assert "| DSS, C10N | 87.9 | 87.30 ± 0.42 | 2 | reproduced |" in page
+    assert "| BASE, C10N | 86.4 | 85.60 | 1 | not reproduced |" in page
+    assert "| BASE+MDA, C10N |" not in page and "| Main results | 26 | " in page
+    assert page.index("## The paper's protocol") < page.index("## Not run")
+    assert (tmp_path / "paper" / "figure1.pdf").exists() and not (tmp_path / "paper" / "figure2.pdf").exists()
 
 
 def test_the_committed_scoreboard_and_the_readmes_tally_follow_from_the_committed_records(tmp_path):
-    for profile in "paper", "short":
+    for profile in "paper", "laptop", "short":
         (tmp_path / profile).mkdir()
         (tmp_path / profile / "records").symlink_to(ROOT / "results" / profile / "records")
     page = scoreboard(tmp_path)
     assert page == (ROOT / "results" / "README.md").read_text(encoding="utf-8"), "run make figures"
-    tally = page.split("**")[1].partition(": ")[2].rstrip(".")
-    assert tally in (ROOT / "README.md").read_text(encoding="utf-8")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert all(headline.partition(": ")[2].rstrip(".") in readme for headline in page.split("**")[1:4:2])
+    (table,) = [block for block in readme.split("\n\n") if block.startswith("| Method |")]
+    assert table in page
+    for file in tmp_path.glob("*/*.md"):
+        assert file.read_bytes() == (ROOT / "results" / file.relative_to(tmp_path)).read_bytes(), "run make figures"
 
 
 def test_a_misspelt_parameter_is_refused(tmp_path):

@@ -9,6 +9,8 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
+from dss.progress import end_quietly
+
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "none"}
 
@@ -31,6 +33,7 @@ def convert(name: str, value: Any, kind: Any) -> Any:
 
 def notebook_parameters(namespace: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[str, Any]:
     """The named parameters from a notebook's `globals()`. One that papermill injected beside them is refused."""
+    end_quietly()  # here, since every notebook passes through
     for cell in namespace.get("In", []):
         if cell.startswith("# Parameters\n"):
             assigned = [line.targets[0] for line in ast.parse(cell).body if isinstance(line, ast.Assign)]

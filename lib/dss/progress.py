@@ -2,6 +2,7 @@
 
 import functools
 import os
+import signal
 import sys
 from typing import TextIO
 
@@ -17,11 +18,30 @@ def _terminal() -> TextIO:
     return os.fdopen(os.dup(descriptor), "w", buffering=1, errors="replace")
 
 
-def _watched_stream() -> TextIO:
+def is_unattended() -> bool:
+    """Whether this is a notebook under papermill, which tells the kernel that nobody can type."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    # papermill, unlike a person's front end, tells the kernel that nobody can type.
-    unattended = hasattr(shell, "kernel") and not shell.kernel.get_parent().get("content", {}).get("allow_stdin")  # type: ignore[union-attr]
-    return _terminal() if unattended else sys.stderr
+    return hasattr(shell, "kernel") and not shell.kernel.get_parent().get("content", {}).get("allow_stdin")  # type: ignore[union-attr]
+
+
+def end_quietly() -> None:
+    """papermill interrupts the kernel as soon as it has answered a last `kernel_info_request`.
+
+    If that handler has not yet returned, ipykernel logs an error. So it is made deaf to the interrupt.
+    """
+    if is_unattended():
+        handlers = sys.modules["IPython"].get_ipython().kernel.shell_handlers
+        answer = handlers["kernel_info_request"]
+
+        def answer_undisturbed(*arguments: object) -> object:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # ipykernel sets the handler anew for every request
+            return answer(*arguments)
+
+        handlers["kernel_info_request"] = answer_undisturbed
+
+
+def _watched_stream() -> TextIO:
+    return _terminal() if is_unattended() else sys.stderr
 
 
 def progress_bar(total: int, description: str, unit: str = "epoch") -> tqdm:

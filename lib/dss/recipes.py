@@ -49,6 +49,7 @@ METHODS: dict[str, dict[str, Any]] = {
 METHODS["DSS"] = METHODS["BASE+MDA+CCS"]
 
 ABLATIONS: dict[str, dict[str, Any]] = {"DSS+": {}, "DSS+ w/o MDA": {"mda": False}, "DSS+ w/o CCS": {"ccs": False}}
+AS_PRINTED = "DSS+ Eq. 6 as printed"  # the row with sharpen=0.5
 
 
 def single_network(benchmark: str, method: str = "DSS", **changes: Any) -> Config:

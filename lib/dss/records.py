@@ -75,6 +75,10 @@ class Store:
             atomic_write(probe := folder / f".{uuid.uuid4().hex}.partial", "Can this folder take a file?")
             probe.unlink()
 
+    def seeds(self) -> set[int]:
+        """Those that any record here has."""
+        return {int(seed) for path in self.records.glob("*.json") for seed in re.findall(r"-seed(\d+)-\w+$", path.stem)}
+
     def find(self, config: Config) -> Record | None:
         return self.read(record_key(config))
 

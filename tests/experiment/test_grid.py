@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -63,6 +64,25 @@ def test_a_process_per_device_gives_the_same_records(separate, tmp_path):
     (store := Store(tmp_path)).check_writable()
     workers.train_locally(GRID, store, None, [tiny.CPU] * 2, math.inf)
     tiny.assert_same_records(map(store.find, GRID), separate)
+
+
+def test_small_networks_get_a_process_per_core_and_even_shares(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(workers.joblib, "cpu_count", lambda: 64)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=16 * 10**9))
+    paper = [recipes.single_network("C10N", name + part) for name in ("GMM", "DIST") for part in ("", "+MDA")]
+    laptop = [recipes.at_profile(config, "laptop") for config in paper]
+    assert [len(workers.local_devices("cpu", grid)) for grid in (laptop, paper, GRID[:1])] == [2, 1, 1]
+    assert [len(group) for group in workers.portions(laptop, 2)] == [2, 2]
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=5 * 10**9))
+    assert len(workers.local_devices("cpu", laptop)) == 1
+
+
+def test_a_worker_processs_error_reaches_the_caller(tmp_path):
+    (store := Store(tmp_path)).check_writable()
+    broken = tiny.DSS.but(seed=2, selector=lambda probs, labels: labels)
+    with pytest.raises(ValueError, match="selector must return bool"):
+        workers.train_locally([tiny.DSS, broken], store, None, [tiny.CPU] * 2, math.inf)
 
 
 def test_a_time_budget_stops_cleanly_and_loses_no_epoch(separate, trained_epochs, tmp_path):

@@ -51,3 +51,11 @@ def test_tiny_probabilities_are_not_ties():
 def test_nan_is_refused():
     with pytest.raises(ValueError, match="NaN"):
         dss.mann_kendall_z([1, math.nan])
+
+
+def test_blocks_and_groups_of_epochs_change_nothing(monkeypatch):
+    series = np.random.default_rng(0).integers(5, size=(20, 11, 3))
+    whole = dss.mann_kendall_z(series)
+    monkeypatch.setattr("dss.method.trend._CPU_BLOCK", 7)
+    monkeypatch.setattr("dss.method.trend._GROUP_BYTES", 600)
+    assert torch.equal(dss.mann_kendall_z(series), whole)

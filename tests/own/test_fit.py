@@ -12,6 +12,7 @@ from PIL import Image
 from sklearn.metrics import f1_score
 
 import dss
+from dss.data import embedding
 from dss.data.decode import UnreadableImage
 from dss.own import history, tuning
 from dss.train import checkpoint
@@ -87,7 +88,7 @@ def test_a_rerun_inside_the_data_folder_reads_only_changed_images(tmp_path, four
     dss.fit(data, out=data / "out", backbone="pixels")
     (data / "a/0.png").rename(data / "b/moved.png")
     Image.fromarray(four_digits[0][50].T).save(data / "a/1.png")
-    decoded, square = [], dss.data.embedding.square
+    decoded, square = [], embedding.square
     monkeypatch.setattr("dss.data.embedding.square", lambda path, size: decoded.append(path) or square(path, size))
     result = dss.fit(data, out=data / "out", backbone="pixels")
     assert decoded == [data / "a/1.png"]

@@ -47,6 +47,11 @@ def test_files_depend_on_neither_the_time_nor_the_readers_style(tmp_path, monkey
     assert b"/Type3" not in (tmp_path / "first.pdf").read_bytes()
 
 
+def test_results_without_a_run_give_no_figure(tmp_path):
+    figures.draw(report.Results("f", "", False, {RAN: CONFIG}, {RAN: []}, tmp_path / "f"), lambda *_: 1 / 0)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_band_is_the_mean_and_the_sample_deviation():
     figures.band(axes := Figure().subplots(), np.array([[0, 1], [2, 2], [4, 3]]))
     assert axes.lines[0].get_xydata().tolist() == [[1, 2], [2, 2]]
@@ -56,4 +61,6 @@ def test_a_band_is_the_mean_and_the_sample_deviation():
 def test_bars_keep_their_place_when_a_series_is_missing():
     figures.bars(axes := Figure().subplots(), "ab", {"absent": [], "ran": [[1, 2], [3, 6]]})
     np.testing.assert_allclose([(bar.get_x(), bar.get_height()) for bar in axes.patches], [(0, 2), (1, 4)], atol=1e-9)
-    np.testing.assert_allclose(axes.lines[0].get_xydata(), [[0.2, 1], [1.2, 2], [0.2, 3], [1.2, 6]])
+    dots = sorted(tuple(dot) for each in axes.collections for dot in each.get_offsets())
+    np.testing.assert_allclose(dots, [[0.2, 1], [0.2, 3], [1.2, 2], [1.2, 6]])
+    assert axes.get_legend_handles_labels()[1] == ["ran"]

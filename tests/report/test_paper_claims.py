@@ -14,17 +14,18 @@ def no_drawing(monkeypatch):
     monkeypatch.setattr(figures, "draw", lambda results, plot: None)
 
 
-def run_on(name, folder, make_record, seeds=(1,)):
+def run_on(name, folder, make_record, seeds=(1, 2, 3)):
     """The notebook's variables at the paper profile, on the records `make_record(cell, config)`."""
     parameters = {"profile": "paper", "train": False, "results_dir": folder, "data_dir": folder, "seeds": seeds}
-    for cell, config in made_up.run_code(name, "all_results", **parameters)["all_results"][0].configs.items():
+    for cell, config in made_up.run_code(name, "all_results", **parameters)["experiment"].own.configs.items():
         for seed in seeds:
             Store(folder / "paper").write(make_record(cell, config.but(seed=seed)))
     return made_up.run_code(name, **parameters)
 
 
 def verdicts(namespace):
-    return {finding.holds for finding in namespace["experiment"].results[0].findings}
+    meaning = {"holds": True, "reproduced": True, "does not hold": False, "not reproduced": False}
+    return {meaning[finding.verdict] for finding in namespace["experiment"].own.findings}
 
 
 def ramp(config, *values):
@@ -41,7 +42,7 @@ def test_tables(name, as_published, tmp_path):
 
     namespace = run_on(name, tmp_path, record)
     assert verdicts(namespace) == {as_published}
-    assert len(namespace["experiment"].results[0].findings) > len(PUBLISHED[name])
+    assert len(namespace["experiment"].own.findings) > len(PUBLISHED[name])
 
 
 @pytest.mark.parametrize("as_published", [True, False])
@@ -60,7 +61,7 @@ def test_figure1(as_published, tmp_path):
 @pytest.mark.parametrize("as_published", [True, False])
 def test_figure2_follows_each_seeds_own_pair(as_published, tmp_path):
     def record(cell, config):
-        source, target = {1: (8, 4), 2: (4, 8)}[config.seed]
+        source, target = {1: (8, 4), 2: (4, 8), 3: (0, 1)}[config.seed]
 
         def per_class(of_source, of_target, of_others):
             values = np.full(10, of_others)
@@ -79,7 +80,7 @@ def test_figure2_follows_each_seeds_own_pair(as_published, tmp_path):
         }
         return made_up.record(config, 79 if starved else 88, arrays=arrays)
 
-    assert verdicts(run_on("figure2", tmp_path, record, seeds=(1, 2))) == {as_published}
+    assert verdicts(run_on("figure2", tmp_path, record)) == {as_published}
 
 
 @pytest.mark.parametrize("as_published", [True, False])
@@ -114,5 +115,5 @@ def test_figure4_picks_by_the_warmup_alone(as_published, tmp_path):
 
     namespace = run_on("figure4", tmp_path, record)
     assert verdicts(namespace) == {as_published}
-    records = [seeds[0] for seeds in namespace["experiment"].results[0].records.values()]
+    records = [seeds[0] for seeds in namespace["experiment"].own.records.values()]
     assert namespace["pick"](records) == {"Mislabelled": [3, 2], "Hard": [4]}

@@ -11,6 +11,7 @@ from dss.backbones.build import build_network
 from dss.config import Config
 from dss.method.trend import MannKendall
 from dss.records import METHOD_VERSION
+from dss.train import learner as learner_module
 from dss.train.metrics import trend_metrics
 from dss.train.run import Run
 
@@ -107,3 +108,19 @@ def test_training_changes_only_with_the_method_version():
     runs.append(Run(colour, tiny.colour_benchmark(), tiny.CPU))
     losses = [tiny.train(run).metrics[-1]["loss"] for run in runs]
     assert losses == pytest.approx(LAST_LOSSES[METHOD_VERSION], abs=3e-4), losses
+
+
+@pytest.mark.parametrize("selector", [lambda probs, labels: labels > 0, lambda probs, labels: labels < 0])
+def test_a_step_in_slices_equals_the_whole_batchs(selector, monkeypatch):
+    config = Config(backbone="timm:test_vit", image_size=32, batch_size=16, epochs=3, warmup=1, selector=selector)
+    monkeypatch.setattr(learner_module, "_SLICE_PIXELS", 3 * 32**2)
+    sliced = tiny.train(Run(config, tiny.colour_benchmark(), tiny.CPU))
+    monkeypatch.setattr(learner_module, "slice_size", lambda *_: 0)
+    whole = tiny.train(Run(config, tiny.colour_benchmark(), tiny.CPU))
+    assert (sliced.learners[0]._slice_size, whole.learners[0]._slice_size) == (3, 0)
+    torch.testing.assert_close(sliced.state()[0], whole.state()[0], rtol=1e-4, atol=1e-5)
+
+
+def test_batches_stay_whole_under_batchnorm():
+    run = Run(Config(backbone="timm:test_resnet", image_size=32), tiny.colour_benchmark(), tiny.CPU)
+    assert run.learners[0]._slice_size == 0

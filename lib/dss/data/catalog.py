@@ -47,7 +47,8 @@ class Catalog:
             self._benchmarks[key] = self._build_streamed(config) if config.dataset in WEB_SETS else self._build(config)
         return self._benchmarks[key]
 
-    def _read(self, name: str) -> tuple[ImageSet, str]:
+    def read(self, name: str) -> tuple[ImageSet, str]:
+        """A small data set, and a checksum of its pixels."""
         if name not in self._sets:
             images = _DEMO_SETS[name]() if name in _DEMO_SETS else cifar.read_cifar(name, self.data_dir)
             self._sets[name] = images, _digest(images.train_images, images.test_images)
@@ -55,7 +56,7 @@ class Catalog:
 
     def _sources(self, config: Config) -> list[Resident]:
         """What the network sees of the training and of the test images."""
-        images, pixel_digest = self._read(config.dataset)
+        images, pixel_digest = self.read(config.dataset)
         key = config.dataset, *((config.features, config.image_size, config.weights) if config.features else ())
         if key not in self._samples:
             arrays = [images.train_images, images.test_images]
@@ -68,7 +69,7 @@ class Catalog:
         return [Resident(samples, views) for samples in self._samples[key]]
 
     def _build(self, config: Config) -> Benchmark:
-        images, pixel_digest = self._read(config.dataset)
+        images, pixel_digest = self.read(config.dataset)
         true_labels, num_classes = images.train_labels, len(images.classes)
         given_labels = true_labels
         if config.noise not in ("none", *SYNTHETIC_NOISE):

@@ -5,6 +5,7 @@ import io
 import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -47,13 +48,17 @@ def _noise_pool(size: int, device: torch.device) -> Tensor:
     return torch.as_tensor(derive(0, "feature noise").standard_normal(size, np.float32), device=device)
 
 
+def cache_file(pixel_digest: str, config: Config) -> Path:
+    weights = config.weights and file_sha256(config.weights)
+    origin = repr([(embedding.VERSION, pixel_digest, config.features, config.image_size), weights])
+    return embedding.default_cache_dir() / f"{config.dataset}-{hashlib.sha256(origin.encode()).hexdigest()[:16]}.npz"
+
+
 def frozen_features(images: ImageSet, pixel_digest: str, config: Config, device: torch.device) -> list[np.ndarray]:
     """Of the training and of the test images, each dimension standardised on the training images."""
-    origin = embedding.VERSION, pixel_digest, config.features, config.image_size
-    origin_digest = hashlib.sha256(repr([origin, config.weights and file_sha256(config.weights)]).encode()).hexdigest()
-    folder = embedding.default_cache_dir()
+    file = cache_file(pixel_digest, config)
+    folder = file.parent
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    file = folder / f"{config.dataset}-{origin_digest[:16]}.npz"
     with FileLock(file.with_suffix(".lock")):
         try:
             with np.load(file) as stored:  # the archive's checksums find any damage

@@ -2,19 +2,24 @@
 
 import re
 import shlex
+import textwrap
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from dss import recipes
-from dss.config import Config
+from dss.config import WEB_SETS, Config
+from dss.experiment.collect import collect, stored_results
 from dss.experiment.estimate import describe_time
 from dss.experiment.grid import run_grid
-from dss.files import ROOT, folder_or_default
+from dss.files import folder_or_default
 from dss.parameters import notebook_parameters, refuse_unknown
+from dss.progress import is_unattended, say
 from dss.records import Store, record_key
+from dss.report.claims import tally
 from dss.report.results import Cell, Results, escape, show
 
 _PARAMETERS = {
@@ -34,6 +39,8 @@ _PARAMETERS = {
 class Experiment:
     """Made from a notebook's `globals()`; `extra` gives the types of any parameters of its own."""
 
+    own: Results
+
     def __init__(self, name: str, namespace: Mapping[str, Any], **extra: Any) -> None:
         self.name = name
         self.parameters = notebook_parameters(namespace, _PARAMETERS | extra)
@@ -43,93 +50,100 @@ class Experiment:
         self.overrides = parse_overrides(self.parameters["overrides"])
         self.data_dir = folder_or_default(self.parameters["data_dir"], "data")
         self.results_dir = folder_or_default(self.parameters["results_dir"], "results")
-        self.results: list[Results] = []
+        self.grids: dict[recipes.Profile, Mapping[Cell, Config]] = {}
+        self._trained = False
         if not self.seeds:
             raise ValueError("seeds must name at least one seed, such as 1 or 1,2,3")
+        if self.overrides == "cpu" and self.profile == "laptop":
+            raise ValueError("overrides=cpu cuts down the profile short; the laptop profile is made for a CPU as it is")
 
-    def run(self, grid: Mapping[Cell, Config], suffix: str = "") -> list[Results]:
+    def run(
+        self, grid: Mapping[Cell, Config], suffix: str = "", laptop: Mapping[Cell, Config] | None = None
+    ) -> list[Results]:
         """Train what `grid`, {(row, column): paper config}, lacks at the chosen profile.
 
-        Returns those results and then, unless they are the same, the stored paper-profile ones.
+        Returns those results, which are also `own`, and the stored real ones. A demo comes after them.
         `suffix` joins the names of the files written, where a notebook's own parameter changes the grid.
+        `laptop` is the laptop profile's grid, where that has other cells.
         """
-        configs = {cell: self._adapt(config) for cell, config in grid.items()}
-        wanted = [
-            configs[cell].but(seed=seed) for seed in self.seeds for cell in choose_cells(grid, self.parameters["only"])
-        ]
-        # Runs with overrides of one's own stay out of the committed folders, and every variant has its own file names.
-        variant = (
-            "" if not self.overrides or self.profile == "demo" else "cpu" if self.overrides == "cpu" else "overridden"
-        )
-        folder = self.results_dir / self.profile
-        records_home = folder / "overridden" if variant == "overridden" else folder
+        self.grids = {"paper": grid, "laptop": laptop or grid}
+        paper = self.grids.get(self.profile, grid)
+        configs = {cell: self._adapt(config) for cell, config in paper.items()}
+        chosen = choose_cells(paper, self.parameters["only"])
+        wanted = [configs[cell].but(seed=seed) for seed in self.seeds for cell in chosen]
+        home = self.results_dir / self.profile / ("overridden" if self._variant == "overridden" else "")
         if self.parameters["train"]:
+            self._trained = not all(map(Store(home).find, wanted))
             options = {name: self.parameters[name] for name in ("data_dir", "device", "minutes", "scheduler")}
             if self.profile == "demo" and options["device"] in (None, "auto"):
                 options["device"] = "cpu"  # it would finish before a GPU had compiled it
-            run_grid(wanted, records_home, **options)
-        is_paper = self.profile == "paper" and not self.overrides
-        stem = folder / "-".join(filter(None, [self.name, suffix, variant]))
-        label = _PAPER_LABEL if is_paper else self._label(list(configs.values()))
-        self.results = [_collect(self.name, label, is_paper, configs, self.seeds, [records_home], stem)]
-        if not is_paper:
-            homes, seeds = [self.results_dir / "paper", ROOT / "results" / "paper"], sorted({*self.seeds, *range(1, 6)})
-            self.results.append(_collect(self.name, f"Stored results. {_PAPER_LABEL}", True, grid, seeds, homes, None))
-        return self.results
+            run_grid(wanted, home, **options)
+        stored = {
+            profile: stored_results(self.name, profile, cells, self.results_dir, except_in=home)
+            for profile, cells in self.grids.items()
+            if profile == "paper" or all(config.dataset not in WEB_SETS for config in cells.values())
+        }
+        stored = {profile: results for profile, results in stored.items() if results.has_runs}
+        own = collect(self.name, self.profile, paper, configs, [home], self._stem(suffix))
+        self.own = replace(own, stored=None if self.overrides else stored.get(self.profile))
+        return [*stored.values(), self.own] if self.profile == "demo" else [self.own, *stored.values()]
 
-    def command(self, only: Sequence[str] = ()) -> str:
-        """For the paper profile."""
-        words = ["papermill", f"notebooks/{self.name}.ipynb", f"results/{self.name}.ipynb", "-p", "profile", "paper"]
+    def settings(self, grid: Mapping[Cell, Config]) -> list[Results]:
+        """For a table of settings, which needs no runs: the paper's grid, then the profile's if that differs."""
+        cells = {cell: c for cell, c in grid.items() if self.profile != "laptop" or c.dataset not in WEB_SETS}
+        configs = {cell: self._adapt(config) for cell, config in cells.items()}
+        self.own = collect(self.name, self.profile, cells, configs, [], self._stem(""))
+        return [self.own] if self.own.is_paper else [collect(self.name, "paper", grid, grid, [], None), self.own]
+
+    def command(self, profile: str = "paper", *more: str) -> str:
+        words = ["papermill", f"notebooks/{self.name}.ipynb", f"results/{self.name}.ipynb", "-p", "profile", profile]
         words += [word for name, value in self._own.items() for word in ("-p", name, str(value))]
-        return shlex.join([*words, *(["-p", "only", ",".join(only)] if only else [])])
+        return shlex.join([*words, *more])
 
-    def show_full_run(self) -> None:
-        """The closing lines of a notebook."""
-        configs = {record_key(config): config for config in self.results[-1].configs.values()}
-        show(
-            f"The full run:\n\n```sh\n{self.command()}\n```\n\n"
-            f"One seed is {len(configs)} runs: {describe_time(configs.values())} (estimates). "
-            "It resumes where it stopped. For the paper's five seeds, add `-p seeds 1,2,3,4,5`."
-        )
-        if written := self.results[0].written:
+    def finish(self) -> None:
+        """The closing lines: in the notebook how to run it in full, and in the terminal the result and its files."""
+        if not self.own.has_runs and self.grids and (self.profile != "demo" or self.parameters["train"]):
+            show(f"No run of this notebook is stored at the {self.profile} profile.")
+        if all(config.dataset not in WEB_SETS for config in self.grids.get("laptop", {}).values()) and self.grids:
+            command = self.command("laptop", "-p", "results_dir", "results/mine")
+            how_long = "[how long it takes](../docs/speed.md#the-laptop-profile)"
+            show(f"To train the laptop profile yourself, on a CPU ({how_long}):\n\n```sh\n{command}\n```")
+        if configs := {record_key(config): config for config in self.grids.get("paper", {}).values()}:
+            show(
+                f"The paper's protocol:\n\n```sh\n{self.command()}\n```\n\n"
+                f"One seed is {len(configs)} runs: {describe_time(configs.values())} (estimates). "
+                "It resumes where it stopped. For the paper's five seeds, add `-p seeds 1,2,3,4,5`."
+            )
+        if written := self.own.written:
             show("Written: " + ", ".join(escape(path.relative_to(self.results_dir).as_posix()) for path in written))
+        if is_unattended():
+            say(self._summary())
+
+    def _summary(self) -> str:
+        parts = [textwrap.fill(self.own.label, 100), *self.own.printouts]
+        if claims := [finding for finding in self.own.findings if finding.published is None]:
+            parts += [f"Claims: {tally(claims)}."]
+        if self.parameters["train"] and self.grids and not self._trained:
+            parts += [
+                "Nothing was trained, since these runs are stored. To train them again, name a new folder:\n"
+                "-p results_dir results/mine, or with make RESULTS=results/mine"
+            ]
+        parts += ["\n  ".join(["Files:", *map(str, self.own.written)]) if self.own.written else "No file was written."]
+        return "\n" + "\n\n".join(parts)
+
+    @property
+    def _variant(self) -> str:
+        """Runs with overrides of one's own stay out of the committed folders, and have file names of their own."""
+        return (
+            "" if not self.overrides or self.profile == "demo" else "cpu" if self.overrides == "cpu" else "overridden"
+        )
+
+    def _stem(self, suffix: str) -> Path:
+        return self.results_dir / self.profile / "-".join(filter(None, [self.name, suffix, self._variant]))
 
     def _adapt(self, config: Config) -> Config:
         config = recipes.at_profile(config, self.profile)
         return recipes.for_cpu(config) if isinstance(self.overrides, str) else config.but(**self.overrides)
-
-    def _label(self, configs: list[Config]) -> str:
-        kind = {
-            "demo": "Demo on stand-in data with a small network",
-            "short": "Shortened run on the real benchmark",
-            "paper": "Changed protocol",
-        }[self.profile]
-        changed = recipes.cpu_changes(configs[0]) if isinstance(self.overrides, str) else self.overrides
-        values = {
-            name: dict.fromkeys(str(getattr(config, name)).strip("(,)") for config in configs) for name in changed
-        }
-        listed = ", ".join(f"{name}={'/'.join(texts)}" for name, texts in values.items())
-        return f"{kind}{f', overridden with {listed}' if listed else ''}. Not a reproduction."
-
-
-_PAPER_LABEL = "Paper profile: the published protocol."
-
-
-def _collect(
-    name: str,
-    label: str,
-    is_paper: bool,
-    configs: Mapping[Cell, Config],
-    seeds: Sequence[int],
-    homes: Sequence[Path],
-    stem: Path | None,
-) -> Results:
-    stores = [Store(home) for home in homes]
-    records = {}
-    for cell, config in configs.items():
-        found = (next(filter(None, (store.find(config.but(seed=seed)) for store in stores)), None) for seed in seeds)
-        records[cell] = list(filter(None, found))
-    return Results(name, label, is_paper, dict(configs), records, stem)
 
 
 def parse_overrides(value: Any) -> dict[str, Any] | str:

@@ -25,6 +25,8 @@ from dss.records import Store
 
 Folder = str | Path | None
 _FEWEST_EPOCHS_FOR_PROCESSES = 60  # fewer are done before a process has started
+# Else glibc maps, and the kernel zeroes, fresh pages for every large temporary tensor.
+_REUSE_MEMORY = f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**28}:glibc.malloc.hugetlb=1"
 
 
 def local_devices(name: str | None, configs: Sequence[Config]) -> list[torch.device]:
@@ -35,9 +37,7 @@ def local_devices(name: str | None, configs: Sequence[Config]) -> list[torch.dev
     device = choose_device(name)
     if device.type == "cuda":
         return [device] if ":" in str(name) else [torch.device("cuda", n) for n in range(torch.cuda.device_count())]
-    if total_epochs(configs) < _FEWEST_EPOCHS_FOR_PROCESSES or any(
-        c.backbone not in ("mlp", "linear") for c in configs
-    ):
+    if _work(configs) < _FEWEST_EPOCHS_FOR_PROCESSES or any(c.backbone not in ("mlp", "linear") for c in configs):
         return [device]
     import psutil
 
@@ -59,6 +59,7 @@ def portions(configs: Sequence[Config], at_least: int) -> list[list[Config]]:
 
 
 def _work(configs: Sequence[Config]) -> float:
+    """In epochs of one plain pass. A tail of 10 keeps four tenths of the samples."""
     return sum(c.epochs * c.networks * c.passes_per_step / c.imbalance**0.4 for c in configs)
 
 
@@ -97,6 +98,7 @@ def _train_in_processes(
     """loky's processes take selectors that a notebook defined."""
     news, threads = loky.backend.get_context().SimpleQueue(), max(1, torch.get_num_threads() // len(devices))
     limits = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
+    limits["GLIBC_TUNABLES"] = _REUSE_MEMORY
     pool = loky.ProcessPoolExecutor(len(devices), initializer=_Worker.start, initargs=(news, os.getpid()), env=limits)
     try:
         pool.submit(int)  # they start up while this process reads the data and computes any features

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from dss.report.results import Results, escape, show
+from dss.report.results import Results, show
 from dss.report.tables import markdown
 
 
@@ -20,4 +20,4 @@ def details(results: Results, headings: Mapping[str, str]) -> None:
             rows.setdefault(first.key, row)  # columns may share a run
     if rows:
         frame = pd.DataFrame(rows.values()).fillna("–").replace("nan", "–")
-        show(f"**{escape(results.label)}**\n\n{markdown(frame)}")
+        show(f"{results.caption}\n\n{markdown(frame)}")

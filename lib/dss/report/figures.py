@@ -9,11 +9,14 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
+import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dss.report.results import Cell, Results, escape, show
+from dss.report.claims import interval
+from dss.report.results import Cell, Results
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
@@ -26,6 +29,7 @@ _STYLE = {
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
     "axes.prop_cycle": f"cycler(color={[BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY]})",
+    "font.family": "DejaVu Sans",  # comes with matplotlib, so figures are the same everywhere
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
@@ -43,12 +47,14 @@ _STYLE = {
 
 
 def draw(results: Results, plot: Callable[[Figure, Results], object]) -> None:
-    """Have `plot` fill a figure; stamp it with the results' label, show it, and write it as PNG and PDF."""
+    """Have `plot` fill a figure; stamp it with the results' label, show it, and write it as PNG and PDF.
+
+    Results without a finished run give no figure.
+    """
     seeds = sorted({seed for cell in results.configs for seed in results.seeds(cell)})
-    if not seeds and results.stem is None:
-        show(f"**{escape(results.label)}** This figure's runs are not among them.")
+    if not seeds:
         return
-    stamp = results.label + (f" Seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}." if seeds else "")
+    stamp = f"{results.label} Seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}."
     with _canvas(3) as figure:
         plot(figure, results)
         figure.supxlabel(textwrap.fill(stamp, 140), x=0.005, ha="left", size=6.5, color=GREY, parse_math=False)
@@ -69,27 +75,37 @@ def sketch(description: str, height: float = 2.4) -> Iterator[Figure]:
 def band(axes: Axes, curves: Sequence[np.ndarray] | np.ndarray, **style: Any) -> None:
     """The mean of per-epoch curves, one per seed, within a band of one standard deviation."""
     if len(curves):
-        mean, epochs = np.mean(curves, axis=0), np.arange(1, len(curves[0]) + 1)
-        (line,) = axes.plot(epochs, mean, **style)
+        epochs = np.tile(np.arange(1, len(curves[0]) + 1), len(curves))
+        spread = {"errorbar": "sd" if len(curves) > 1 else None, "err_kws": {"linewidth": 0}}
+        sns.lineplot(x=epochs, y=np.ravel(curves), ax=axes, legend=False, **spread, **style)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-        if len(curves) > 1:
-            spread = np.std(curves, axis=0, ddof=1)
-            axes.fill_between(epochs, mean - spread, mean + spread, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
 def bars(axes: Axes, names: Sequence[str], series: Mapping[str, Any], colours: Sequence[str] = (ORANGE, BLUE)) -> None:
     """Bars side by side for each name. A series is [seeds, names]; with several seeds, each gets a dot."""
-    places, width = np.arange(len(names)), 0.8 / len(series)
-    for number, (label, values) in enumerate(series.items()):
-        if len(values):
-            centres = places + width * (number + 0.5) - 0.4
-            axes.bar(centres, np.mean(values, axis=0), width, color=colours[number], label=label)
-            if len(values) > 1:
-                axes.plot(np.tile(centres, len(values)), np.ravel(values), ".", color="black", markersize=2.5)
+    places, titles = np.arange(len(names)), {"xlabel": axes.get_xlabel(), "ylabel": axes.get_ylabel()}
+    rows = [(label, *entry) for label, seeds in series.items() for values in seeds for entry in enumerate(values)]
+    frame = pd.DataFrame(rows, columns=["series", "place", "value"])
+    marks = {"x": "place", "y": "value", "hue": "series", "hue_order": list(series), "dodge": True, "legend": False}
+    sns.barplot(frame, **marks, palette=list(colours[: len(series)]), errorbar=None, saturation=1, linewidth=0, ax=axes)
+    for container, label in zip(axes.containers[-len(series) :], series, strict=True):
+        container.set_label(label if len(series[label]) else "_absent")
+    if any(len(seeds) > 1 for seeds in series.values()):
+        sns.stripplot(frame, **marks, palette=["black"] * len(series), jitter=False, size=1.8, ax=axes)
+    axes.set(**titles)
+    axes.grid(axis="y")
     step = -(-len(names) // 10)
     slanted = len(names[::step]) * max(map(len, names)) > 140 * axes.get_position().width  # too long side by side
     slant: dict[str, Any] = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axes.set_xticks(places[::step], names[::step], parse_math=False, **slant)
+
+
+def intervals(axes: Axes, values: Mapping[str, np.ndarray], colour: str = BLUE) -> None:
+    """A row per name: a dot for each seed's value, and their mean within its 95% interval."""
+    rows = {"x": np.concatenate(list(values.values())), "y": [name for name, each in values.items() for _ in each]}
+    sns.stripplot(**rows, color=GREY, size=2.5, jitter=False, ax=axes, zorder=1)
+    sns.pointplot(**rows, color=colour, errorbar=interval, linestyle="none", linewidth=1.3, markersize=4, ax=axes)
+    axes.axvline(0, color="black", linewidth=0.6)
 
 
 def mark_warmup(axes: Axes, epoch: int) -> None:
@@ -118,7 +134,9 @@ def legend(figure: Figure) -> None:
 
 @contextmanager
 def _canvas(height: float) -> Iterator[Figure]:
-    with matplotlib.style.context(["default", _STYLE]):  # whatever the reader's own settings are
+    with matplotlib.style.context(
+        ["default", sns.axes_style("ticks"), _STYLE]
+    ):  # whatever the reader's own settings are
         yield Figure(figsize=(WIDTH, height), layout="constrained")
 
 

@@ -17,13 +17,14 @@ Cell = tuple[str, str]
 
 @dataclass(frozen=True)
 class Finding:
-    """A table cell or a claim, set against the paper. `holds` is None where it was not run."""
+    """A table cell, set against its `published` value, or a claim, which has none."""
 
     subject: str
-    published: str
+    published: str | None
     ours: str
-    holds: bool | None
+    verdict: str
     cells: tuple[Cell, ...]
+    seeds: int
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,20 @@ class Results:
     configs: dict[Cell, Config]
     records: dict[Cell, list[Record]]  # one per seed that is stored
     stem: Path | None  # where files go, less their ending; None writes none
+    stored: "Results | None" = None  # the repository's own runs of the same grid, where these are somebody else's
     findings: list[Finding] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
+    printouts: list[str] = field(default_factory=list)  # the tables shown, as plain text
+
+    @property
+    def caption(self) -> str:
+        """The label in Markdown, with the kind of run in bold."""
+        kind, changed, rest = escape(self.label).partition(" Changed from the paper:")
+        return f"**{kind}**{changed}{rest}"
+
+    @property
+    def has_runs(self) -> bool:
+        return any(self.records.values())
 
     def finished(self, cell: Cell) -> list[Record]:
         return [record for record in self.records.get(cell, []) if record.status == "finished"]
@@ -53,6 +66,15 @@ class Results:
 
     def seeds(self, cell: Cell) -> list[int]:
         return [record.config["seed"] for record in self.finished(cell)]
+
+    def by_seed(self, cells: Sequence[Cell]) -> list[tuple[Record, ...]]:
+        """The cells' records side by side, for each seed that all have finished."""
+        runs = [dict(zip(self.seeds(cell), self.finished(cell), strict=True)) for cell in cells]
+        return [tuple(run[seed] for run in runs) for seed in runs[0] if all(seed in run for run in runs)]
+
+    def differences(self, before: Cell, after: Cell, metric: str = "test_accuracy") -> np.ndarray:
+        """One per seed that both have finished."""
+        return np.array([second.score(metric) - first.score(metric) for first, second in self.by_seed([before, after])])
 
     def on_common_seeds(self, cells: Sequence[Cell]) -> "Results":
         """Without the seeds that only some of these cells have: each seed draws its own noise, so it must be in all.

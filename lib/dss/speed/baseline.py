@@ -3,6 +3,7 @@
 A DataLoader with 8 workers, PIL transforms per image, autocast and cuDNN autotuning. It makes only the views that
 it uses, keeps its statistics on the device and waits for the device once per epoch. It shares the network and the
 method's maths with the library, so that a timing compares the two ways of feeding and running them.
+Frozen features need no DataLoader: their batches are sliced from one tensor, and their noise comes from `randn_like`.
 """
 
 import itertools
@@ -46,12 +47,28 @@ def cifar_transforms() -> Transforms:
     return Transforms(to_tensor, transforms.Compose([*weak, to_tensor]), transforms.Compose([*weak, policy, to_tensor]))
 
 
+def _samples(split: Split) -> Tensor:
+    batches = split.inputs.batches(np.arange(len(split)), 1000, ["plain"], np.random.default_rng(0))
+    return torch.cat([samples for (samples,) in batches])
+
+
+class FeatureBatches:
+    """The indices, then a view for each deviation. Without noise they come in order, for testing."""
+
+    def __init__(self, split: Split, batch_size: int, deviations: Sequence[float] = ()) -> None:
+        self.features, self.batch_size, self.deviations = _samples(split), batch_size, deviations
+
+    def __iter__(self) -> Iterator[list[Tensor]]:
+        for indices in (torch.randperm if self.deviations else torch.arange)(len(self.features)).split(self.batch_size):
+            batch = self.features[indices]
+            yield [indices, *([batch + each * torch.randn_like(batch) for each in self.deviations] or [batch])]
+
+
 class ArrayImages(Dataset[Image.Image]):
     """A split's pixels in host memory, handed out as torchvision's CIFAR10 does."""
 
     def __init__(self, split: Split) -> None:
-        batches = split.inputs.batches(np.arange(len(split)), 1000, ["plain"], np.random.default_rng(0))
-        self.pixels = torch.cat([images.cpu() for (images,) in batches]).permute(0, 2, 3, 1).contiguous().numpy()
+        self.pixels = _samples(split).cpu().permute(0, 2, 3, 1).contiguous().numpy()
 
     def __len__(self) -> int:
         return len(self.pixels)
@@ -107,15 +124,23 @@ class Baseline:
         ]
         self.scalers = [torch.amp.GradScaler(device.type, enabled=device.type == "cuda") for _ in self.networks]
         self.labels = torch.as_tensor(benchmark.train.labels, device=device)
-        train, size = images(benchmark.train), config.batch_size
-        used = [views.weak, views.strong] if config.consistency_weight else [views.weak]
-        self.train_loader = loader(train, used, size, device, shuffle=True, drop_last=len(train) % size == 1)
-        self.unselected: list[int] = []  # refilled each epoch, so that the loader's workers can stay
-        self.pair_loader = loader(train, [views.strong] * 2, size // 2, device, sampler=self.unselected)
-        self.held_out = [
-            (loader(images(split), [views.plain], 4 * size, device), torch.as_tensor(split.labels, device=device))
-            for split in benchmark.held_out.values()
-        ]
+        size, count = config.batch_size, 1 + (config.consistency_weight > 0)
+        self.train_loader: Any
+        self.held_out: list[tuple[Any, Tensor]] = []
+        if config.features:
+            self.train_loader = FeatureBatches(benchmark.train, size, [config.weak_noise, config.strong_noise][:count])
+        else:
+            train, used = images(benchmark.train), [views.weak, views.strong][:count]
+            self.train_loader = loader(train, used, size, device, shuffle=True, drop_last=len(train) % size == 1)
+            self.unselected: list[int] = []  # refilled each epoch, so that the loader's workers can stay
+            self.pair_loader = loader(train, [views.strong] * 2, size // 2, device, sampler=self.unselected)
+        for split in benchmark.held_out.values():
+            batches = (
+                FeatureBatches(split, 4 * size)
+                if config.features
+                else loader(images(split), [views.plain], 4 * size, device)
+            )
+            self.held_out.append((batches, torch.as_tensor(split.labels, device=device)))
 
     def train_epoch(self) -> list[float]:
         """One epoch of each network, selection and evaluation. Returns each held-out split's accuracy."""

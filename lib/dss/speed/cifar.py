@@ -6,6 +6,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from dss.config import Config
+from dss.data.catalog import Catalog
+from dss.data.frozen import cache_file
+
+FEATURE_WIDTH = 384  # DINOv2-S's
+
 
 def write_random_cifar(data_dir: Path) -> None:
     """CIFAR-10 and CIFAR-100 with their human labels, in the official layout and size, filled with random numbers."""
@@ -28,3 +34,15 @@ def write_random_cifar(data_dir: Path) -> None:
             (data_dir / folder / name).write_bytes(pickle.dumps(batch, protocol=4))
         human = dict.fromkeys(["worse_label", "noisy_label"], rng.integers(classes, size=50_000))
         torch.save(human | {"clean_label": np.arange(50_000) % classes}, data_dir / f"CIFAR-{classes}_human.pt")
+
+
+def write_random_features(config: Config, data_dir: Path, cache_dir: Path) -> None:
+    """Random numbers where `config` will look for its features, given `cache_dir` as XDG_CACHE_HOME."""
+    images, pixel_digest = Catalog(data_dir, torch.device("cpu")).read(config.dataset)
+    rng, file = np.random.default_rng(0), cache_dir / "dss" / cache_file(pixel_digest, config).name
+    train, test = (
+        rng.standard_normal((len(part), FEATURE_WIDTH), np.float32)
+        for part in (images.train_labels, images.test_labels)
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(file, train=train, test=test)

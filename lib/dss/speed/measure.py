@@ -20,9 +20,11 @@ from dss.config import Config
 from dss.data.catalog import Catalog
 from dss.data.streaming import Streamed
 from dss.devices import compute_dtype
+from dss.experiment.grid import run_grid
 from dss.experiment.trainer import Trainer
 from dss.records import Store, settings
 from dss.speed.baseline import Baseline
+from dss.speed.cifar import FEATURE_WIDTH, write_random_features
 from dss.speed.streaming import FileImages, file_transforms
 
 Side = Literal["ours", "baseline"]
@@ -32,7 +34,7 @@ Side = Literal["ours", "baseline"]
 class Timing:
     wall: float  # from starting Python to its exit
     epochs: list[float]  # all but the first, which compiles and tunes
-    peak_bytes: float  # reserved on a GPU; on a CPU, resident in the main process
+    peak_bytes: float  # reserved on a GPU; on a CPU, resident in the largest process
 
     @property
     def start_up(self) -> float:
@@ -45,6 +47,9 @@ def measure(side: Side, configs: Sequence[Config], data_dir: Path, device: torch
     with tempfile.TemporaryDirectory() as scratch:
         job = json.dumps([side, list(map(settings, configs)), str(data_dir), str(device), scratch])
         environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": scratch, "TRITON_CACHE_DIR": scratch}
+        for config in {config.dataset: config for config in configs if config.features}.values():
+            write_random_features(config, data_dir, Path(scratch))
+            environment["XDG_CACHE_HOME"] = scratch
         start = time.perf_counter()
         done = subprocess.run([sys.executable, "-m", __name__, job], env=environment, capture_output=True, text=True)
         wall = time.perf_counter() - start
@@ -56,8 +61,8 @@ def measure(side: Side, configs: Sequence[Config], data_dir: Path, device: torch
 
 def epoch_flops(config: Config, data_dir: Path) -> float:
     """Of the networks' matrix products and convolutions in one epoch after warm-up, evaluation included."""
-    benchmark = Catalog(data_dir, torch.device("cpu")).load(config)
-    shape = benchmark.train.inputs.shape
+    benchmark = Catalog(data_dir, torch.device("cpu")).load(config.but(features=None))
+    shape = (FEATURE_WIDTH,) if config.features else benchmark.train.inputs.shape
     network = build_network(config, shape, len(benchmark.classes), benchmark.statistics).to("meta")
     with FlopCounterMode(display=False) as counter:
         logits = network(torch.zeros(2, *shape, device="meta"))
@@ -89,6 +94,9 @@ def peak_flops(device: torch.device) -> float:
 def _train(side: Side, configs: list[Config], catalog: Catalog, scratch: Path) -> list[float]:
     """When each epoch ended."""
     ends: list[float] = []
+    if side == "ours" and len(configs) > 1:  # a table is timed as a whole
+        run_grid(configs, scratch, data_dir=catalog.data_dir, device=str(catalog.device))
+        return ends
     if side == "ours":
         (store := Store(scratch)).check_writable()
         Trainer(store, catalog, lambda _, trained: ends.extend([time.perf_counter()] * trained), lambda: False).train(
@@ -119,8 +127,11 @@ def _peak_bytes(device: torch.device) -> float:
         return torch.cuda.max_memory_reserved(device)
     if sys.platform != "linux":
         return np.nan
-    # getrusage would count the peak of the process that started this one.
-    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    import resource
+
+    # For itself, getrusage would count the peak of the process that started this one.
+    own = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    return 1024 * max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 if __name__ == "__main__":

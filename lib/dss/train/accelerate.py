@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor, nn
+from torch.optim.sgd import sgd
 
 from dss.devices import compute_dtype
 
@@ -50,8 +51,25 @@ class Accelerator:
             body.compile(dynamic=False)
 
     def autocast(self) -> AbstractContextManager[Any]:
-        # The cache of cast weights would outlive a capture.
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32, cache_enabled=False)
+        if self.dtype == torch.float32:
+            return nullcontext()
+        return torch.autocast(self.device.type, self.dtype, cache_enabled=False)  # the cache would outlive a capture
+
+    def update(self, optimizer: torch.optim.SGD) -> None:
+        """One step of a fused optimiser with one group of parameters, whose momentum buffers exist."""
+        if self.scaler.is_enabled() or self.device.type != "cpu":
+            self.scaler.step(optimizer)
+            self.scaler.update()
+            return
+        # `optimizer.step` without its hooks and checks, which take longer than a small network's update.
+        (group,) = optimizer.param_groups
+        learning = [parameter for parameter in group["params"] if parameter.grad is not None]
+        buffers = [optimizer.state[parameter]["momentum_buffer"] for parameter in learning]
+        settings = {
+            name: group[name] for name in ("lr", "momentum", "weight_decay", "dampening", "nesterov", "maximize")
+        }
+        with torch.no_grad():
+            sgd(learning, [parameter.grad for parameter in learning], buffers, fused=True, **settings)
 
     def compiled_if(self, full_batch: bool) -> AbstractContextManager[Any]:
         """An epoch's one short batch is not worth a compilation of its own."""

@@ -46,6 +46,8 @@ class Learner(nn.Module):
             self.optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
         self.held_out_logits: dict[str, Tensor] = {}
         self._slice_size = slice_size(config, self.network, device)
+        # Only pseudo-labels need it within the step. On a CPU its small operations are quicker one after another.
+        self._observes_afterwards = device.type == "cpu" and not config.consistency_weight
 
     def step(
         self,
@@ -64,7 +66,10 @@ class Learner(nn.Module):
         else:
             with autocast():
                 logits = network(weak).float()
-        loss = dss.loss(logits, self.labels.index_select(0, indices), indices)
+        labels = self.labels.index_select(0, indices)
+        if not self._observes_afterwards:
+            dss.observe(logits, labels, indices)
+        loss = dss.sample_losses(logits, labels, indices).mean()
         if strong is not None and share is not None:
             if config.backbone not in OWN_BACKBONES:  # the same gradients, with one view's activations held at a time
                 self.accelerator.scaler.scale(loss).backward()
@@ -80,11 +85,9 @@ class Learner(nn.Module):
             with autocast():
                 projections = network.projector(network.features(unselected)).float()
             loss = loss + config.contrastive_weight * contrastive_loss(projections, config.contrastive_temperature)
-        scaler = self.accelerator.scaler
         if loss.requires_grad:
-            scaler.scale(loss).backward()
-        scaler.step(self.optimizer)
-        scaler.update()
+            self.accelerator.scaler.scale(loss).backward()
+        self.accelerator.update(self.optimizer)
         self.logits.index_copy_(0, indices, logits.detach())
         self.loss_sum.add_(loss.detach(), alpha=len(indices))
 
@@ -116,6 +119,8 @@ class Learner(nn.Module):
             with nullcontext() if self.config.backbone in OWN_BACKBONES else seeded_torch(dropout, self.device):
                 self.accelerator.run_step(self.step, batch, len(batch["indices"]) == self.config.batch_size)
             yield True
+        if self._observes_afterwards:
+            self._observe_epoch(epoch)
         self.held_out_logits = {}
         for name, split in held_out.items():
             self.held_out_logits[name] = self.predict(split)
@@ -123,12 +128,16 @@ class Learner(nn.Module):
 
     def follow(self, leader: "Learner", epoch: int) -> None:
         """Take a warm-up epoch from a learner that trained it just as this one would have."""
-        for indices in torch.as_tensor(self._order(epoch), device=self.device).split(self.config.batch_size):
-            self.dss.observe(leader.logits.index_select(0, indices), self.labels[indices], indices)
         self.load_training_state(leader.training_state())
         self.logits.copy_(leader.logits)
         self.loss_sum.copy_(leader.loss_sum)
         self.held_out_logits = leader.held_out_logits
+        self._observe_epoch(epoch)
+
+    def _observe_epoch(self, epoch: int) -> None:
+        """Hand the stored logits to DSS, in the batches that they were made in."""
+        for indices in torch.as_tensor(self._order(epoch), device=self.device).split(self.config.batch_size):
+            self.dss.observe(self.logits.index_select(0, indices), self.labels.index_select(0, indices), indices)
 
     def batches(self, epoch: int) -> Iterator[dict[str, Tensor]]:
         """The arguments of each step of an epoch."""
@@ -151,7 +160,9 @@ class Learner(nn.Module):
     def predict(self, split: Split) -> Tensor:
         """Logits [len(split), K] of the unaugmented samples."""
         self.network.eval()
-        size = self._slice_size or self.config.batch_size * (4 if self.device.type == "cuda" else 1)
+        size = self._slice_size or self.config.batch_size * (
+            4 if self.device.type == "cuda" or self.config.features else 1
+        )
         logits = []
         for (inputs,) in split.inputs.batches(np.arange(len(split)), size, ["plain"], self._rng("unused", 0)):
             with self.accelerator.autocast(), self.accelerator.compiled_if(len(inputs) == size):

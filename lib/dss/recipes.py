@@ -184,7 +184,7 @@ def _on_a_laptop(config: Config) -> Config:
             "once, and the web sets are tens of gigabytes that must be fetched by hand. Use demo, short or paper"
         )
     if config.backbone not in OWN_BACKBONES:  # CLIP keeps its recipe. CCS can act from the fifth epoch on.
-        return config.but(train_size=256, test_size=200, epochs=5, precision="fastest")
+        return config.but(train_size=256, test_size=100, epochs=5, precision="fastest")
     return config.but(
         features=DINOV2_SMALL,
         image_size=84,

@@ -23,7 +23,7 @@ def label(profile: str, paper: Mapping[Cell, Config], ours: Mapping[Cell, Config
     sentences = [_KINDS[profile] if changes else "Paper profile: the published protocol."]
     sentences += [f"Changed from the paper: {changes}."] if changes else []
     if powers := dict.fromkeys(f"{config.sharpen:g}" for config in ours.values() if config.consistency_weight):
-        sentences += [f"DSS+ has sharpen={'/'.join(powers)}: the official code uses 2, and Eq. 6 prints 0.5."]
+        sentences += [f"DSS+ has sharpen={'/'.join(powers)} (the official code uses 2; Eq. 6 prints 0.5)."]
     if any(
         r.config["noise"] == "human" and r.data.get("fingerprint", "").startswith(_REORDERED_CIFAR100) for r in records
     ):

@@ -93,7 +93,7 @@ def bars(axes: Axes, names: Sequence[str], series: Mapping[str, Any], colours: S
     if any(len(seeds) > 1 for seeds in series.values()):
         sns.stripplot(frame, **marks, palette=["black"] * len(series), jitter=False, size=1.8, ax=axes)
     axes.set(**titles)
-    axes.grid(axis="y")
+    axes.grid(True, axis="y")
     step = -(-len(names) // 10)
     slanted = len(names[::step]) * max(map(len, names)) > 140 * axes.get_position().width  # too long side by side
     slant: dict[str, Any] = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if slanted else {}

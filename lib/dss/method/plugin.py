@@ -1,17 +1,22 @@
 """DSS as one object that fits into any PyTorch training loop."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+import torch.distributed as dist
+from torch import Tensor
 
 from dss.method import selectors
-from dss.method.ccs import ccs_loss
-from dss.method.mda import MDA
-from dss.method.trend import MannKendall
+from dss.method.mistakes import Watch
+from dss.method.selection import Selection
+
+Batch = tuple[Tensor, ...]
+"""Probabilities [B, K], labels [B] or [B, K], and indices [B]."""
 
 
-class DSS(nn.Module):
+class DSS(Selection):
     """Sample selection with MDA and CCS.
 
         selection = DSS(len(dataset), num_classes, warmup=30).to(device)
@@ -21,13 +26,9 @@ class DSS(nn.Module):
     After `warmup` epochs, `selected` [N] marks the labels that it trusts and `excluded` [N, K] the classes that it
     takes out of each sample's softmax. `probs` [N, K] holds the latest debiased predictions.
     `momentum` (λ) and `prior` (π) belong to MDA, `alpha` (α) to CCS.
-    """
 
-    epoch: Tensor
-    labels: Tensor
-    probs: Tensor
-    selected: Tensor
-    excluded: Tensor
+    Labels may be soft. Under DistributedDataParallel, every rank has one for the whole data set.
+    """
 
     def __init__(
         self,
@@ -42,72 +43,109 @@ class DSS(nn.Module):
         ccs: bool = True,
         alpha: float = 0.1,
     ) -> None:
-        super().__init__()
-        if num_samples < 1 or num_classes < 2 or warmup < 0:
-            raise ValueError("DSS needs num_samples >= 1, num_classes >= 2 and warmup >= 0")
-        if not 0 < alpha < 1:
-            raise ValueError(f"alpha must lie in (0, 1), not {alpha}")
-        self.warmup, self.alpha, self.selector = warmup, alpha, selector
-        self.mda = MDA(num_classes, momentum, prior) if mda else None
-        self.trend = MannKendall(num_samples, num_classes) if ccs else None
-        self.register_buffer("epoch", torch.tensor(0))
-        self.register_buffer("labels", torch.full((num_samples,), -1))  # -1 until a batch brings the sample
-        self.register_buffer("probs", torch.full((num_samples, num_classes), 1 / num_classes))
-        self.register_buffer("selected", torch.ones(num_samples, dtype=torch.bool))
-        self.register_buffer("excluded", torch.zeros(num_samples, num_classes, dtype=torch.bool))
+        super().__init__(
+            num_samples,
+            num_classes,
+            warmup,
+            selector=selector,
+            mda=mda,
+            momentum=momentum,
+            prior=prior,
+            ccs=ccs,
+            alpha=alpha,
+        )
+        self._watch = Watch(num_samples, num_classes)
+        self._for_other_ranks: list[Batch] = []
 
     def loss(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        """The batch's loss (Algorithm 1, line 14). `indices` are the samples' fixed positions in the data set."""
-        self.observe(logits, labels, indices)
-        return self.sample_losses(logits, labels, indices).mean()
+        """The batch's loss. `indices` are the samples' fixed positions in the data set.
+
+        It also keeps the predictions, unless gradients are off: such a batch is not being trained on.
+        """
+        labels, indices = self._checked(logits, labels, indices)
+        if torch.is_grad_enabled():
+            self._take(logits, labels, indices)
+        return super().sample_losses(logits, labels, indices).mean()
 
     def sample_losses(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        """Each sample's term of `loss`, zero where it is not selected. This keeps no prediction."""
-        rows = self._rows(indices)
-        losses = ccs_loss(logits.float(), labels.long(), self.excluded.index_select(0, rows))
-        return losses * self.selected.index_select(0, rows)
+        return super().sample_losses(logits, *self._checked(logits, labels, indices))
 
-    @torch.no_grad()
     def observe(self, logits: Tensor, labels: Tensor, indices: Tensor) -> None:
-        """Debias and keep the batch's predictions (lines 10-12). `loss` calls this."""
-        if logits.shape != (len(indices), self.probs.shape[1]) or labels.shape != (len(indices),):
-            raise ValueError(
-                f"expected logits [B, {self.probs.shape[1]}], labels [B] and indices [B]; "
-                f"got {list(logits.shape)}, {list(labels.shape)} and [{len(indices)}]"
-            )
-        probs = logits.float().softmax(1)
-        if self.mda is not None:
-            self.mda.update(probs)
-            probs = self.mda.adjust(probs)
-        rows = self._rows(indices)
-        self.probs.index_copy_(0, rows, probs)
-        self.labels.index_copy_(0, rows, labels.to(self.labels))
+        self._take(logits, *self._checked(logits, labels, indices))
 
     @torch.no_grad()
     def end_epoch(self) -> None:
-        """Choose the next epoch's samples and classes (lines 20-25). A sample that never came stays selected."""
-        self.epoch += 1
-        labels = self.labels.clamp_min(0)
-        selected = torch.as_tensor(self.selector(self.probs, labels), device=labels.device)
-        if selected.shape != labels.shape or selected.dtype != torch.bool:
+        if _ranks() > 1:
+            self._keep_all_ranks_batches()
+        self._watch.end_epoch(self.labels, self.probs)
+        super().end_epoch()
+        if _ranks() > 1:  # a selector may draw at random
+            for mask in self.selected, self.excluded:
+                dist.broadcast(mask.view(torch.uint8), 0)
+
+    def _checked(self, logits: Tensor, labels: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """Labels and indices, on this object's device."""
+        indices, (num_samples, num_classes) = torch.as_tensor(indices), self.probs.shape
+        shape = (indices.numel(), num_classes)
+        if logits.shape != shape or labels.shape not in (shape, shape[:1]) or indices.ndim != 1:
             raise ValueError(
-                f"a selector must return bool [{len(labels)}], not {selected.dtype} {list(selected.shape)}"
+                f"expected logits [B, {num_classes}], labels [B] or [B, {num_classes}], and indices [B]; "
+                f"got {list(logits.shape)}, {list(labels.shape)} and {list(indices.shape)}"
             )
-        if self.trend is not None:
-            self.trend.update(self.probs)
-        if self.epoch >= self.warmup:
-            # In place: a captured step keeps reading these very tensors.
-            self.selected.copy_(selected | (self.labels < 0))
-            if self.trend is not None:
-                self.excluded.copy_(self.trend.rising(self.alpha).scatter_(1, labels[:, None], False))
 
-    def swap_masks(self, peer: "DSS") -> None:
-        """Cross-selection: once both have ended the epoch, each takes the other's choices."""
-        for mine, theirs in (self.selected, peer.selected), (self.excluded, peer.excluded):
-            held = mine.clone()
-            mine.copy_(theirs)
-            theirs.copy_(held)
+        def whole_numbers(name: str, values: Tensor, end: int) -> Tensor:
+            return self._watch.checked(name, values, values == values.long().clamp(0, end - 1)).long()
 
-    def _rows(self, indices: Tensor) -> Tensor:
-        """As `index_select` and `index_copy_` take them. On a CPU those are several times faster than `[indices]`."""
-        return torch.as_tensor(indices).to(self.labels, non_blocking=self.labels.is_cuda)
+        if labels.ndim == 1:
+            labels = whole_numbers("labels", labels, num_classes)
+        else:
+            labels = self._watch.checked("labels", labels, labels >= 0).float()
+        return labels, whole_numbers("indices", indices, num_samples)
+
+    @torch.no_grad()
+    def _take(self, logits: Tensor, labels: Tensor, indices: Tensor) -> None:
+        self._watch.count_batch(len(indices) * _ranks())
+        if _ranks() > 1:  # copies, since a loader may reuse its tensors
+            self._for_other_ranks.append((logits.float().softmax(1), labels.detach().clone(), indices.clone()))
+        elif len(indices):
+            self._keep(logits.float().softmax(1), labels, indices)
+
+    def _keep_all_ranks_batches(self) -> None:
+        """Each step's batches as one, so that every rank ends where a single process would."""
+        gathered: list[Any] = [None] * _ranks()
+        dist.all_gather_object(gathered, [[part.cpu() for part in batch] for batch in self._for_other_ranks])
+        self._for_other_ranks = []
+        for batches in zip_longest(*gathered):
+            self._keep(*(torch.cat(parts).to(self.probs.device) for parts in zip(*filter(None, batches), strict=True)))
+
+    def _keep(self, probs: Tensor, labels: Tensor, indices: Tensor) -> None:
+        """A batch that is not finite, as float16 gives on a skipped step, changes nothing, with no wait to see."""
+        finite, known = probs.sum().isfinite(), self.labels.index_select(0, indices)
+        tells = finite.expand(len(indices))
+        if labels.ndim == 2:
+            leading, labels = labels.argmax(1), _own_labels(labels, known)
+            tells = tells & (labels == leading)  # else the network mostly saw the partner
+            self._watch.visit(indices, torch.zeros_like(tells), tells)
+        else:
+            self._watch.visit(indices, labels != known, tells)
+        if self.mda is not None:
+            marginal = self.mda.marginal.clone()
+            probs = self._debiased(probs)
+            self.mda.marginal.copy_(self.mda.marginal.where(finite, marginal))
+        self.probs.index_copy_(0, indices, probs.where(tells[:, None], self.probs.index_select(0, indices)))
+        self.labels.index_copy_(0, indices, labels.where(finite, known))
+
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        self._watch.restart()
+        self._for_other_ranks = []
+        super()._load_from_state_dict(*arguments)
+
+
+def _own_labels(soft_labels: Tensor, known: Tensor) -> Tensor:
+    """MixUp may give the partner's label the larger share, but a sample's own is the one that is there every time."""
+    still_there = (known >= 0) & (soft_labels.gather(1, known.clamp_min(0)[:, None])[:, 0] > soft_labels.amin(1))
+    return known.where(still_there, soft_labels.argmax(1))
+
+
+def _ranks() -> int:
+    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1

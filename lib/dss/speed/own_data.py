@@ -17,6 +17,7 @@ from dss.backbones.network import Network
 from dss.backbones.pretrained import pretrained_encoder
 from dss.config import Config
 from dss.data.catalog import Catalog
+from dss.data.embedding import BATCH_SIZE
 from dss.own import backbone, fit
 from dss.speed.baseline import loader
 from dss.speed.streaming import FileImages
@@ -40,7 +41,7 @@ def fit_seconds(config: Config, data_dir: Path, device: torch.device) -> dict[st
         network = Network(pretrained_encoder(backbone.DEFAULT, False, weights, config.image_size), 1).to(device).eval()
         view = transforms.Compose([transforms.Resize([network.size] * 2), transforms.PILToTensor()])
         with torch.no_grad(), torch.autocast(device.type, enabled=device.type == "cuda"):
-            batches = loader(images, [view], backbone.BATCH_SIZE, device)
+            batches = loader(images, [view], BATCH_SIZE, device)
             features = [network.features(batch.to(device, non_blocking=True)).float().cpu() for _, batch in batches]
         cross_val_predict(
             LogisticRegression(), normalize(np.concatenate(features)), train.labels, method="predict_proba"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from dss.method.plugin import DSS
+from dss.method.selection import Selection
 from dss.method.selectors import top_class
 
 
@@ -20,7 +20,7 @@ def accuracy_metrics(name: str, logits: Sequence[Tensor], labels: Tensor) -> dic
     return metrics
 
 
-def selection_metrics(dss: DSS, logits: Tensor, labels: Tensor, true_labels: Tensor | None) -> dict[str, Tensor]:
+def selection_metrics(dss: Selection, logits: Tensor, labels: Tensor, true_labels: Tensor | None) -> dict[str, Tensor]:
     metrics = {"selected": _percent(dss.selected), "excluded_per_sample": dss.excluded.count_nonzero() / len(labels)}
     if true_labels is None:
         return metrics

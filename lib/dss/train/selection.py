@@ -1,4 +1,4 @@
-"""The DSS object that a config describes."""
+"""The selection that a config describes."""
 
 import copy
 from typing import cast
@@ -9,12 +9,12 @@ from dss.config import Config
 from dss.data.benchmark import Benchmark
 from dss.identity import CustomSelector
 from dss.method import selectors
-from dss.method.plugin import DSS
+from dss.method.selection import Selection
 
 
-def build_dss(config: Config, benchmark: Benchmark) -> DSS:
+def build_dss(config: Config, benchmark: Benchmark) -> Selection:
     num_samples, num_classes = len(benchmark.train), len(benchmark.classes)
-    return DSS(
+    return Selection(
         num_samples,
         num_classes,
         config.warmup,

@@ -65,7 +65,7 @@ def test_operations_are_drawn_as_often_as_torchvision_draws_them(monkeypatch):
 
 
 def test_batches_keep_their_order_across_chunks(monkeypatch):
-    monkeypatch.setattr(batches, "_CHUNK_BYTES", 9 * 3072)
+    monkeypatch.setattr(Augmentation, "chunk_bytes", 9 * 3072)
     pixels, order = images(30), np.random.default_rng(0).permutation(15)
     source = batches.Resident(pixels, Augmentation()).take(np.arange(0, 30, 2))
     plain, weak = zip(*source.batches(order, 4, ["plain", "weak"], np.random.default_rng(0)), strict=True)

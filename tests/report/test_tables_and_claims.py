@@ -106,13 +106,13 @@ def test_the_interval_is_the_paired_t_tests(count):
 @pytest.mark.parametrize(
     ("before", "after", "verdict", "evidence"),
     [
-        ([80.27], [80.33], "too few seeds", "difference 0.06"),
-        ([80, 80], [90, 90], "too few seeds", "difference 10.00"),
-        ([60, 70, 80], [60.9, 71, 81.1], "holds", "difference 1.00 [0.75, 1.25]"),  # only pairing shows this
-        ([60, 70, 80], [59.1, 69, 78.9], "does not hold", "difference -1.00 [-1.25, -0.75]"),
-        ([80, 80, 80], [80.1, 81, 81.9], "inconclusive", "difference 1.00 [-1.24, 3.24]"),
-        ([80, 80, 80], [80, 80, 80], "does not hold", "difference 0.00 [0.00, 0.00]"),
-        ([80, 80, None], [81, 81, 81, 99], "too few seeds", "difference 1.00"),
+        ([80.27], [80.33], "too few seeds", "difference: 0.06"),
+        ([80, 80], [90, 90], "too few seeds", "difference: 10.00"),
+        ([60, 70, 80], [60.9, 71, 81.1], "holds", "difference: 1.00 [0.75, 1.25]"),  # only pairing shows this
+        ([60, 70, 80], [59.1, 69, 78.9], "does not hold", "difference: -1.00 [-1.25, -0.75]"),
+        ([80, 80, 80], [80.1, 81, 81.9], "inconclusive", "difference: 1.00 [-1.24, 3.24]"),
+        ([80, 80, 80], [80, 80, 80], "does not hold", "difference: 0.00 [0.00, 0.00]"),
+        ([80, 80, None], [81, 81, 81, 99], "too few seeds", "difference: 1.00"),
         ([80, None], [None, 81], "too few seeds", "difference: no seed has it"),
         ([80], [None], "inconclusive", "diverged"),
         ([80], [], "not run", "–"),

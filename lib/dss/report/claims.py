@@ -33,7 +33,7 @@ class Bound:
         """The verdict on one value per seed, and the numbers."""
         if not len(values):
             return TOO_FEW, f"{self.name}: no seed has it"
-        evidence = f"{self.name} {values.mean():z.{self.decimals}f}"
+        evidence = f"{self.name}: {values.mean():z.{self.decimals}f}"
         if len(values) < FEWEST_SEEDS:
             return TOO_FEW, evidence
         low, high = (round(end, 9) for end in interval(values))

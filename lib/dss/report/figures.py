@@ -103,8 +103,10 @@ def bars(axes: Axes, names: Sequence[str], series: Mapping[str, Any], colours: S
 def intervals(axes: Axes, values: Mapping[str, np.ndarray], colour: str = BLUE) -> None:
     """A row per name: a dot for each seed's value, and their mean within its 95% interval."""
     rows = {"x": np.concatenate(list(values.values())), "y": [name for name, each in values.items() for _ in each]}
-    sns.stripplot(**rows, color=GREY, size=2.5, jitter=False, ax=axes, zorder=1)
-    sns.pointplot(**rows, color=colour, errorbar=interval, linestyle="none", linewidth=1.3, markersize=4, ax=axes)
+    sns.stripplot(**rows, color="black", size=2, jitter=False, ax=axes, zorder=3)
+    sns.pointplot(
+        **rows, color=colour, errorbar=interval, linestyle="none", linewidth=1.3, marker="|", markersize=9, ax=axes
+    )
     axes.axvline(0, color="black", linewidth=0.6)
 
 

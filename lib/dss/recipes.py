@@ -169,7 +169,7 @@ def at_profile(config: Config, profile: Profile) -> Config:
         noise_rate=round(rate - 0.2, 4) if rate > 0.8 else rate,  # 90% would leave five right labels per class
         backbone="mlp",
         width=128,
-        epochs=30,
+        epochs=30 if config.networks == 1 else 20,
         warmup=5,
         lr=0.06 if hundred else 0.02,
         batch_size=128 if hundred else 64,

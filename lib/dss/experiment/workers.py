@@ -59,8 +59,14 @@ def portions(configs: Sequence[Config], at_least: int) -> list[list[Config]]:
 
 
 def _work(configs: Sequence[Config]) -> float:
-    """In epochs of one plain pass. A tail of 10 keeps four tenths of the samples."""
-    return sum(c.epochs * c.networks * c.passes_per_step / c.imbalance**0.4 for c in configs)
+    """In epochs of one plain pass, roughly."""
+
+    def of(config: Config) -> float:
+        samples = config.imbalance**-0.4  # a tail of 10 keeps four tenths
+        classes = 1.4 if config.features and config.dataset == "cifar100" else 1  # they weigh in so small a network
+        return config.epochs * config.networks * config.passes_per_step * samples * classes
+
+    return sum(map(of, configs))
 
 
 def train_locally(

@@ -177,8 +177,12 @@ def at_profile(config: Config, profile: Profile) -> Config:
     )
 
 
+def fits_a_laptop(config: Config) -> bool:
+    return config.dataset not in WEB_SETS
+
+
 def _on_a_laptop(config: Config) -> Config:
-    if config.dataset in WEB_SETS:
+    if not fits_a_laptop(config):
         raise ValueError(
             f"the laptop profile does not cover {config.dataset}: it rests on features of a whole data set, computed "
             "once, and the web sets are tens of gigabytes that must be fetched by hand. Use demo, short or paper"

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from dss import recipes
-from dss.config import WEB_SETS, Config
+from dss.config import Config
 from dss.experiment.collect import collect, stored_results
 from dss.experiment.estimate import describe_time
 from dss.experiment.grid import run_grid
@@ -66,7 +66,9 @@ class Experiment:
         `suffix` joins the names of the files written, where a notebook's own parameter changes the grid.
         `laptop` is the laptop profile's grid, where that has other cells.
         """
-        self.grids = {"paper": grid, "laptop": laptop or grid}
+        self.grids, laptop = {"paper": grid}, laptop or grid
+        if all(map(recipes.fits_a_laptop, laptop.values())):
+            self.grids["laptop"] = laptop
         paper = self.grids.get(self.profile, grid)
         configs = {cell: self._adapt(config) for cell, config in paper.items()}
         chosen = choose_cells(paper, self.parameters["only"])
@@ -81,7 +83,6 @@ class Experiment:
         stored = {
             profile: stored_results(self.name, profile, cells, self.results_dir, except_in=home)
             for profile, cells in self.grids.items()
-            if profile == "paper" or all(config.dataset not in WEB_SETS for config in cells.values())
         }
         stored = {profile: results for profile, results in stored.items() if results.has_runs}
         own = collect(self.name, self.profile, paper, configs, [home], self._stem(suffix))
@@ -90,7 +91,7 @@ class Experiment:
 
     def settings(self, grid: Mapping[Cell, Config]) -> list[Results]:
         """For a table of settings, which needs no runs: the paper's grid, then the profile's if that differs."""
-        cells = {cell: c for cell, c in grid.items() if self.profile != "laptop" or c.dataset not in WEB_SETS}
+        cells = {cell: c for cell, c in grid.items() if self.profile != "laptop" or recipes.fits_a_laptop(c)}
         configs = {cell: self._adapt(config) for cell, config in cells.items()}
         self.own = collect(self.name, self.profile, cells, configs, [], self._stem(""))
         return [self.own] if self.own.is_paper else [collect(self.name, "paper", grid, grid, [], None), self.own]
@@ -104,7 +105,7 @@ class Experiment:
         """The closing lines: in the notebook how to run it in full, and in the terminal the result and its files."""
         if not self.own.has_runs and self.grids and (self.profile != "demo" or self.parameters["train"]):
             show(f"No run of this notebook is stored at the {self.profile} profile.")
-        if all(config.dataset not in WEB_SETS for config in self.grids.get("laptop", {}).values()) and self.grids:
+        if "laptop" in self.grids:
             command = self.command("laptop", "-p", "results_dir", "results/mine")
             how_long = "[how long it takes](../docs/speed.md#the-laptop-profile)"
             show(f"To train the laptop profile yourself, on a CPU ({how_long}):\n\n```sh\n{command}\n```")

@@ -3,27 +3,26 @@
 import functools
 import glob
 import math
-import shutil
+import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import psutil
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from dss import Config
 from dss.backbones.build import build_network
 from dss.config import PIXELS
 from dss.grid.memory import estimate_memory
 from dss_io.custom import Custom
-from dss_io.devices import SHARE_OF_PEAK, choose_device, describe_device, peak_flops
+from dss_io.devices import choose_device
 from dss_io.embedding import default_cache_dir
 from dss_io.models import input_size
-from dss_io.progress import duration
+from dss_io.needs import PYTHON_BYTES, Needs, arithmetic_seconds, forward_flops, total_memory
+from dss_io.progress import say
 from dss_paper.estimate import SIZES, samples
 
 _LONGEST_UNASKED_SECONDS = 12 * 3600
-_PYTHON_BYTES = 1.2e9  # with torch and a small data set
 _FEATURES = 384  # the laptop profile's
 _STEP_SECONDS = {"cpu": 1e-3, "cuda": 1e-4, "mps": 2e-3}  # besides its arithmetic
 
@@ -31,33 +30,34 @@ _STEP_SECONDS = {"cpu": 1e-3, "cuda": 1e-4, "mps": 2e-3}  # besides its arithmet
 def preflight(configs: Sequence[Config], device_name: str | None, home: Path, keep: bool) -> str:
     """What to tell the user. Raises if the runs cannot fit, or would take days on a CPU that was not asked for."""
     device = choose_device(device_name)
-    needs = [_bytes(config, device) for config in configs]
-    working = max(sum(need.values()) - need["history"] for need in needs) + _PYTHON_BYTES
-    history = max(need["history"] for need in needs)
-    is_gpu = device.type == "cuda"
-    memory = torch.cuda.get_device_properties(device).total_memory if is_gpu else psutil.virtual_memory().total
-    # A checkpoint holds the history, and what the device has no room for is on the disk once more.
-    disk = max(need["weights"] + need["statistics"] for need in needs) + history + max(0, history + working - memory)
-    disk += keep * sum(need["weights"] / 3 + need["statistics"] / 10 for need in needs)
-    seconds = sum(_seconds(config, device) for config in configs)
-    seconds += sum(_feature_seconds(config, device) for config in {each.dataset: each for each in configs}.values())
-    existing = next(folder for folder in (home, *home.parents) if folder.exists())
-
-    plan = (
-        f"{len(configs)} runs on {describe_device(device)}: roughly {duration(seconds)}, "
-        f"{min(working + history, memory) / 1e9:.1f} GB of {'GPU ' * is_gpu}memory for a run, "
-        f"and {disk / 1e9:.1f} GB of disk."
-    )
-    if working > memory:
-        raise MemoryError(f"{plan} A run needs at least {working / 1e9:.1f} GB, and there are {memory / 1e9:.1f}.")
-    if disk > (free := shutil.disk_usage(existing).free):
-        raise OSError(f"{plan} Only {free / 1e9:.1f} GB are free in {existing}: make room, or change results_dir.")
+    needs = training_needs(configs, device, keep)
+    embedding = sum(_feature_seconds(config, device) for config in {each.dataset: each for each in configs}.values())
+    seconds = needs.seconds + embedding
+    plan = replace(needs, seconds=seconds).plan(home, "results_dir", len(configs))
     if device.type == "cpu" and str(device_name).lower() != "cpu" and seconds > _LONGEST_UNASKED_SECONDS:
         raise RuntimeError(
             f"{plan} No GPU was found. The laptop profile tests the paper on a CPU in minutes: -p profile laptop. "
             "To train this all the same, add -p device cpu."
         )
     return plan
+
+
+def announce(configs: Sequence[Config]) -> None:
+    """For a walkthrough, whose runs train on the CPU and go to a temporary folder."""
+    say(training_needs(configs, torch.device("cpu")).plan(Path(tempfile.gettempdir()), "TMPDIR", len(configs)))
+
+
+def training_needs(configs: Sequence[Config], device: torch.device, keep: bool = True) -> Needs:
+    """Once any features exist. The memory is that of the largest run."""
+    needs, is_gpu = [_bytes(config, device) for config in configs], device.type == "cuda"
+    working = max((sum(need.values()) - need["history"] for need in needs), default=0) + PYTHON_BYTES
+    history = max((need["history"] for need in needs), default=0)
+    # A checkpoint holds the history, and what the device has no room for is on the disk once more.
+    disk = max((need["weights"] + need["statistics"] for need in needs), default=0) + history
+    disk += max(0, history + working - total_memory(device if is_gpu else None))
+    disk += keep * sum(need["weights"] / 3 + need["statistics"] / 10 for need in needs)
+    seconds = sum(_seconds(config, device) for config in configs)
+    return Needs(device, seconds, working, disk, spare_memory=history, in_gpu_memory=is_gpu)
 
 
 def _shape(config: Config) -> tuple[tuple[int, ...], int]:
@@ -84,7 +84,7 @@ def _bytes(config: Config, device: torch.device) -> dict[str, float]:
 def _seconds(config: Config, device: torch.device) -> float:
     network_alone = config.without("seed", "pretrained", "weights").through_warmup()
     passes = config.epochs * config.networks * config.passes_per_step
-    arithmetic = samples(config) * _flops(network_alone) / (SHARE_OF_PEAK[device.type] * peak_flops(device))
+    arithmetic = arithmetic_seconds(3 * samples(config) * _flops(network_alone), device)  # forward and backward
     steps = math.ceil(samples(config) / config.batch_size)
     return passes * (
         arithmetic + steps * _STEP_SECONDS[device.type] / torch.get_num_threads() ** (device.type == "cpu")
@@ -96,15 +96,11 @@ def _feature_seconds(config: Config, device: torch.device) -> float:
         return 0
     whole = Config(dataset=config.dataset, backbone=config.features, image_size=config.image_size, val_fraction=0)
     images = 1.2 * samples(whole)  # with the test images
-    return images * _flops(whole.without("dataset")) / 3 / (SHARE_OF_PEAK[device.type] * peak_flops(device))
+    return arithmetic_seconds(images * _flops(whole.without("dataset")), device)
 
 
 @functools.lru_cache(64)
 def _flops(config: Config) -> float:
-    """Of training on one sample."""
     shape, classes = _shape(config)
-    with torch.random.fork_rng([]), torch.no_grad(), FlopCounterMode(display=False) as counter:
-        network = build_network(config, shape, classes, ((0.5,), (0.5,))).eval()
-        before = counter.get_total_flops()
-        network(torch.zeros(1, *shape))
-    return 3 * (counter.get_total_flops() - before)
+    with torch.random.fork_rng([]):
+        return forward_flops(build_network(config, shape, classes, ((0.5,), (0.5,))), shape)

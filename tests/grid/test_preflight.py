@@ -3,10 +3,12 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+import torch
 
 import tiny
 from dss import recipes
 from dss.speed.memory import estimate_memory
+from dss_io.needs import Needs
 from dss_paper.preflight import preflight
 
 TABLE4 = recipes.dss_plus("C100 Sym90")
@@ -35,6 +37,12 @@ def test_what_cannot_fit_is_refused(machine, memory, disk, message, tmp_path):
     machine(memory, disk)
     with pytest.raises((MemoryError, OSError), match=message):
         preflight([TABLE4], "cpu", tmp_path, True)
+
+
+def test_spare_amounts_are_said_but_not_refused(machine, tmp_path):
+    machine(4, 1)
+    needs = Needs(torch.device("cpu"), 600, 2e9, 5e8, spare_memory=9e9, spare_disk=1e9)
+    assert needs.plan(tmp_path, "out").endswith("roughly 10 min, 4.0 GB of memory, and 1.50 GB of disk.")
 
 
 def test_table4_needs_a_few_gigabytes_beside_its_history():

@@ -1,6 +1,7 @@
 """Records with invented numbers, and a way to run a notebook's code on them."""
 
 import json
+import re
 
 import numpy as np
 from IPython.utils.capture import capture_output
@@ -15,6 +16,12 @@ def record(config, accuracy=50.0, status="finished", arrays=None, **curves):
     metrics = {name: np.broadcast_to(curve, config.epochs).astype(float).tolist() for name, curve in curves.items()}
     data = {"classes": list("0123456789"), "fingerprint": ""}
     return Record(record_key(config), settings(config), status, metrics, data, {}, arrays or {})
+
+
+def says_its_needs_first(terminal):
+    """Whether the line of device, time, memory and disk comes, and before any progress bar."""
+    line = re.search(r"[Oo]n .+: roughly .+, [\d.]+ GB of (GPU )?memory.*, and [\d.]+ GB of disk", terminal)
+    return bool(line) and "%|" not in terminal[: line.start()]
 
 
 def code_cells(name):

@@ -8,6 +8,7 @@ import papermill
 import pytest
 
 import dss
+import made_up
 import web_trees
 from dss import recipes
 from dss.records import Store
@@ -46,16 +47,18 @@ def test_table5_names_missing_data_before_any_run_trains(tmp_path):
     assert not list(tmp_path.glob("paper/*/*/*"))
 
 
-def test_table5_demo_gives_no_figure_for_ilsvrc12(tmp_path):
+def test_table5_demo_gives_no_figure_for_ilsvrc12(tmp_path, capfd):
     run("table5", tmp_path, overrides="epochs=2,train_size=300")
+    assert made_up.says_its_needs_first(capfd.readouterr().err)
     table = pd.read_csv(tmp_path / "demo" / "table5.csv")
     assert len(table) == 6 and table["mean"].notna().all() and not table["benchmark"].str.contains("ILSVRC12").any()
 
 
-def test_clip_on_another_data_set(tmp_path):
+def test_clip_on_another_data_set(tmp_path, capfd):
     web_trees.clothing1m(tmp_path / "data")
     overrides = SMALL | {"backbone": "timm:test_vit"}
     shown = run("clip", tmp_path, profile="paper", benchmark="clothing1m", overrides=overrides)
+    assert made_up.says_its_needs_first(capfd.readouterr().err)
     table = pd.read_csv(tmp_path / "paper" / "clip-clothing1m-overridden.csv")
     assert table["method"].tolist() == ["CE", "BASE", "BASE+MDA", "DSS"] and table["mean"].notna().all()
     (command,) = [line for line in shown.splitlines() if line.startswith("papermill")]  # none for a laptop

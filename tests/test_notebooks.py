@@ -32,6 +32,7 @@ WALKTHROUGHS = {
     "walkthrough3_dss_plus": {"results_dir": "absent"},
     "walkthrough4_your_loop": {"seeds": "1", "epochs": 2},
 }
+UNTRAINED = ["table1", "walkthrough3_dss_plus"]
 CONTRACT = [
     "profile",
     "seeds",
@@ -61,11 +62,12 @@ def pictures(notebook):
 
 
 @pytest.fixture
-def execute(tmp_path, monkeypatch):
+def execute(tmp_path, monkeypatch, capfd):
     def run(name, **parameters):
         monkeypatch.delenv("PYTEST_CURRENT_TEST", raising=False)  # with it, a kernel handles stderr differently
         notebook = papermill.execute_notebook(source(name), None, parameters, progress_bar=False, cwd=tmp_path)
         assert [output.text for output in outputs(notebook) if output.get("name") == "stderr"] == []
+        assert made_up.says_its_needs_first(capfd.readouterr().err) == (name not in UNTRAINED)
         return notebook
 
     return run

@@ -3,6 +3,7 @@ import papermill
 import pytest
 import torch
 
+import made_up
 import tiny
 from dss.config import Config
 from dss.train.run import Run
@@ -44,7 +45,7 @@ def test_on_features_the_baseline_learns_as_ours_does(tmp_path, monkeypatch):
     assert last[-1] == pytest.approx(tiny.train(run).metrics[-1]["test_accuracy"], abs=4) and last[-1] > 70
 
 
-def test_the_speed_notebook_times_both_sides(tmp_path):
+def test_the_speed_notebook_times_both_sides(tmp_path, capfd):
     overrides = {"train_size": 70, "batch_size": 8, "epochs": 2, "test_size": 8}
     parameters = {
         "results_dir": str(tmp_path),
@@ -55,6 +56,7 @@ def test_the_speed_notebook_times_both_sides(tmp_path):
     papermill.execute_notebook(
         ROOT / "notebooks" / "speed.ipynb", tmp_path / "out.ipynb", parameters, progress_bar=False
     )
+    assert made_up.says_its_needs_first(capfd.readouterr().err)
     table = pd.read_csv(tmp_path / "demo" / "speed-overridden.csv")
     assert table["Case"].str.split().str[0].tolist() == ["DSS+", "Input:", "Input:", "Own", "Own"]
     assert table.loc[4, "Baseline (s)"] == table.loc[3, "Baseline (s)"] and not list(tmp_path.rglob("*unfinished*"))

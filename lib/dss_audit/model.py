@@ -19,13 +19,14 @@ from torch import Tensor, nn
 
 from dss.backbones.network import Encoder, Network
 from dss.backbones.pretrained import build_encoder
+from dss_audit.judge.kernel import KernelHead
 from dss_audit.read.inputs import as_features
 from dss_audit.write import outputs
 from dss_io.devices import choose_device, fastest_autocast
 from dss_io.embedding import BATCH_SIZE, as_batch
 from dss_io.pictures import as_pictures, square
 
-FORMAT_VERSION = 2  # format 1 has no checksum
+FORMAT_VERSION = 3  # format 2 has only linear heads, and format 1 no checksum either
 _BLANK = "0" * 64  # stands in the place of the checksum while that is taken over the whole file
 
 
@@ -103,6 +104,8 @@ def load(path: str | os.PathLike, device: str = "auto") -> Model:
             return build_encoder(header["backbone"], False, None, header["image_size"])
 
     networks = [Network(encoder(), len(header["classes"])) for _ in range(header["networks"])]
+    if (landmarks := tensors.get("0.head.landmarks")) is not None:
+        networks[0].head = KernelHead(header["num_features"], len(header["classes"]), len(landmarks))
     try:
         nn.ModuleList(networks).load_state_dict(tensors)
     except RuntimeError as error:

@@ -90,16 +90,18 @@ def fit(
     checks.refuse_unusable(samples, asked.epochs)
     study = Study(samples, features, flat)
     train, classes, network = study.train, study.classes, Network(encoder, len(study.classes))
-    logits, network.head = study.cross_fit(head_epochs, asked.seed, out)
-    networks = [network]
+    frozen = study.cross_fit(head_epochs, asked.seed, out)
+    networks, logits, network.head = [network], frozen.logits, frozen.head
     if finetune:
         config = tuning.finetune_config(asked.but(image_size=encoder.size), method, train.reviewed.to_numpy(), target)
-        tuned = tuning.finetune(config, network.head, logits, list(train.picture), study.labels, classes, out, target)
+        tuned = tuning.finetune(
+            config, frozen.linear_head, frozen.linear_logits, list(train.picture), study.labels, classes, out, target
+        )
         if tuned.is_worse_than(logits[study.items], study.labels):
             samples.notices.append("Fine-tuning made the model worse, so the frozen one was kept. Try a lower lr.")
         else:
             networks, logits = tuned.networks, (logits + study.per_item(tuned.logits)) / 2
-    found = study.findings(logits, network.head)
+    found = study.findings(logits, frozen)
     model = Model(networks, classes, backbone if samples.features is None else None, target)
     result = Result(
         out,

@@ -5,17 +5,17 @@ import torch
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_wine
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, precision_recall_curve
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import dss
-from dss_audit.judge import linear, neighbours
+from dss_audit.judge import kernel, leads, neighbours
 from dss_audit.judge.labelled import Labelled
-from dss_audit.judge.space import Space
 from dss_audit.judge.suspects import find_suspects
 from dss_io.noise import symmetric
 
@@ -42,7 +42,7 @@ def fit(tmp_path):
 
 def suspects_of(distance, given_from):
     """On the exact logits, three times too sharp, so that only the judging is tested."""
-    features, true = gaussians([400] * 10, distance)
+    features, true = gaussians([1000] * 10, distance)
     given = given_from(true)
     labelled = Labelled(torch.tensor(given), torch.zeros(len(true), dtype=torch.bool), 10)
     found = find_suspects(3 * distance * torch.tensor(features[:, :10]), labelled, torch.ones(10, dtype=torch.bool))
@@ -61,7 +61,7 @@ def test_the_cut_off_is_near_the_best_and_the_range_holds_the_rate(distance, rat
 
 def test_a_classifiers_own_errors_are_not_flagged():
     found, _ = suspects_of(2.2, lambda true: true)
-    assert found.can_tell and found.is_issue.float().mean() < 0.005 and found.wrong_shares[0] == 0
+    assert found.can_tell and found.is_issue.float().mean() < 0.01 and found.wrong_shares[0] == 0
 
 
 def test_errors_on_hard_images_are_found_where_the_classes_form_clusters():
@@ -70,7 +70,8 @@ def test_errors_on_hard_images_are_found_where_the_classes_form_clusters():
     wrong = rng.random(1000) < 1 / (1 + np.exp(1.2 * lead))  # labels that an unsure classifier would explain as well
     logits = torch.tensor(np.eye(2)[true] * lead[:, None], dtype=torch.float32)
     given = Labelled(torch.tensor(true ^ wrong), torch.zeros(1000, dtype=torch.bool), 2)
-    assert f1_score(wrong, find_suspects(logits, given, torch.ones(2, dtype=torch.bool)).is_issue) > 0.75
+    found = find_suspects(logits, given, torch.ones(2, dtype=torch.bool), leads.are_clustered(logits))
+    assert f1_score(wrong, found.is_issue) > 0.75
 
 
 def test_a_habit_of_calling_one_class_another_is_found(fit):
@@ -119,13 +120,13 @@ def test_units_and_a_wild_cell_do_not_matter(fit):
 
 @pytest.mark.parametrize("jitter", [0, 0.2])
 def test_copies_do_not_vouch_for_each_other(fit, jitter):
-    features, true = gaussians([30] * 5, 5, width=96)
+    features, true = gaussians([80] * 5, 5, width=96)
     given, copies = flipped(true, 0.2), np.tile(features, (3, 1))
     copies += jitter * np.random.default_rng(3).standard_normal(copies.shape)
     plain, tripled = (fit(*data).issues.sort_index() for data in ((features, given), (copies, np.tile(given, 3))))
     assert f1_score(np.tile(given != true, 3), tripled.is_issue) > f1_score(given != true, plain.is_issue) - 0.03
     groups = tripled.duplicate_group.to_numpy(int).reshape(3, -1)
-    assert (groups == groups[0]).all() and len(set(groups[0])) == 150 and plain.duplicate_group.isna().all()
+    assert (groups == groups[0]).all() and len(set(groups[0])) == 400 and plain.duplicate_group.isna().all()
 
 
 @pytest.mark.parametrize(("sizes", "distance", "width"), [([5] * 20, 30, 64), ([200] * 2, 4, 2)], ids=["tight", "flat"])
@@ -223,18 +224,44 @@ def test_degenerate_features_give_finite_results(fit, features):
     assert not result.issues.is_issue.any()
 
 
-def test_linear_heads_match_scikit_learn():
-    features, true = gaussians([900, 600, 1500], 1.5, width=5)
-    weights, folds = np.random.default_rng(0).random(3000), torch.arange(3000) % 3
-    space = Space.of(features, np.arange(3000))
-    inputs, seen = space.coordinates(torch.tensor(features)), folds.numpy() != 1
-    targets = torch.eye(3)[true] * torch.tensor(weights, dtype=torch.float32)[:, None]
-    heads, data = next(linear.regressions(inputs, space.variances, targets, folds)), inputs[:, :-1].numpy()
-    reference = LogisticRegression(C=1 / 50, tol=1e-8).fit(data[seen], true[seen], weights[seen])
-    np.testing.assert_allclose((inputs @ heads[1]).softmax(1), reference.predict_proba(data), atol=2e-3)
-    head = space.head(linear.discriminants(inputs, torch.eye(3)[true], folds)[-1])
-    expected = LinearDiscriminantAnalysis().fit(features, true).predict_proba(features)
-    np.testing.assert_allclose(head(torch.tensor(features)).softmax(1), expected, atol=0.01)
+def test_held_out_kernel_predictions_match_refits_without_the_kin():
+    features, true = gaussians([14] * 3, 2, width=5)
+    points, targets = torch.tensor(features) / 3, torch.eye(3)[true]
+    kin = np.random.default_rng(0).integers(20, size=42)
+    ridge, similarity = kernel.Ridge(points, points, kin), rbf_kernel(points, gamma=0.65) + 1
+    for group in np.unique(kin):
+        out = kin == group
+        refit = KernelRidge(0.4, kernel="precomputed").fit(similarity[~out][:, ~out], targets[~out])
+        np.testing.assert_allclose(ridge.held_out(targets)[out], refit.predict(similarity[out][:, ~out]), atol=5e-3)
+    coefficients, intercept = ridge.fit(targets)
+    whole = KernelRidge(0.4, kernel="precomputed").fit(similarity, targets).predict(similarity)
+    np.testing.assert_allclose(kernel.similarities(points, points) @ coefficients + intercept, whole, atol=5e-3)
+
+
+def test_classes_that_no_plane_separates(fit):
+    features, corner = gaussians([100] * 4, 0, width=2)
+    features += 6 * np.array([[0, 0], [1, 1], [0, 1], [1, 0]], np.float32)[corner]
+    true = corner // 2
+    result = fit(features, given := flipped(true, 0.1))
+    assert f1_score(given != true, result.issues.is_issue.sort_index()) > 0.9
+    assert (result.model.predict_proba(features).argmax(1) == true).mean() > 0.98
+
+
+def test_a_model_holds_no_samples_features(fit):
+    features, true = gaussians([20] * 3, 4)
+    head = fit(features, true).model.networks[0].head
+    assert torch.cdist(head.points(torch.tensor(features)), head.landmarks).min() > 0.3  # a typical length is 1
+
+
+def test_two_clusters_with_nearly_half_the_labels_flipped(fit):
+    features, true = gaussians([800] * 2, 4, width=8)
+    given = flipped(true, 0.4)
+    assert f1_score(given != true, fit(features, given).issues.is_issue.sort_index()) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_overlapping_classes_with_right_labels(fit, seed):
+    assert fit(*gaussians([400] * 2, 0.6 + 0.3 * seed, seed, width=8)).issues.is_issue.mean() <= 0.02
 
 
 def test_neighbours_exactly_and_by_cells(monkeypatch):

@@ -26,13 +26,18 @@ def test_models_of_format_1_predict_what_they_did():
     assert numbers.predict(3 * np.eye(12)) == [str(label) for label in range(12)]
 
 
+def test_a_model_of_format_2_predicts_what_it_did():
+    probs = dss.load(FORMAT_1.with_name("written_by_19defee") / "features.safetensors").predict_proba([[1, 1, 0, 0]])
+    np.testing.assert_allclose(probs, [[0.8328, 0.1557, 0.0116]], atol=1e-3)
+
+
 def test_a_flipped_bit_anywhere_is_refused_by_name(tmp_path):
     model = Model([Network(feature_encoder(3), 2)], ["0" * 64, "b"], None, CPU)
     file, content = tmp_path / "mine.safetensors", model.to_bytes()
     file.write_bytes(content)
     np.testing.assert_array_equal(dss.load(file).predict_proba(np.eye(3)), model.predict_proba(np.eye(3)))
     flipped = [content[:at] + bytes([byte ^ (1 << at % 8)]) + content[at + 1 :] for at, byte in enumerate(content)]
-    as_format_1 = content.replace(b'version\\": 2', b'version\\": 1')
+    as_format_1 = content.replace(b'version\\": 3', b'version\\": 1')
     for damaged in [*flipped, as_format_1, content[:-1], content + b"\0", b""]:
         file.write_bytes(damaged)
         with pytest.raises(ValueError, match=r"mine\.safetensors .*damaged"):
@@ -42,7 +47,7 @@ def test_a_flipped_bit_anywhere_is_refused_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("before", "after", "message"),
     [
-        (b'version\\": 1', b'version\\": 3', "newer dss"),
+        (b'version\\": 1', b'version\\": 9', "newer dss"),
         (b"classes", b"clashes", "damaged"),
         (b"head.bias", b"head.bian", "damaged"),
     ],

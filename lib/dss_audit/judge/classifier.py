@@ -1,62 +1,125 @@
-"""The linear classifier: DSS, then logistic regression and discriminants on the labels that DSS finds credible.
+"""The classifier: a linear head that DSS trains, plus kernel ridge regression on the classes that seem true.
 
-DSS stands up best to heavy noise, the other two make more of right labels. Their mix is fitted on held-out logits,
-and is again one linear head.
+DSS stands up best to heavy noise. The kernel makes more of right labels, and follows classes that no plane separates.
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import softshrink
 
-from dss_audit.judge import linear
-from dss_audit.judge.evidence import weigh
 from dss_audit.judge.heads import dss_heads
+from dss_audit.judge.kernel import KernelHead, Ridge, choose_landmarks
 from dss_audit.judge.labelled import Labelled
-from dss_audit.judge.noise import NoiseModel
+from dss_audit.judge.leads import are_clustered
+from dss_audit.judge.noise import NoiseModel, softmax
+from dss_audit.judge.space import Space
 from dss_io.seeding import derive
 
 _MOST_PREDICTIONS_FOR_FIVE_FOLDS = 10**7
+_ROUNDS, _LINEAR_SHARE = 4, 0.5
+# The noise model sees the mistakes on easy images only, and takes the others for the classifier's doubt.
+_MORE_MISTAKES, _SHARPER = 4, 1.3
+_SKEW_PER_MISTAKE = 1.5  # how far a labeller's preferences may move the log of a class's size
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """The logits [N, K] are held out. The heads have seen every sample, and take the features as they were given."""
+
+    logits: Tensor
+    head: KernelHead
+    linear_logits: Tensor
+    linear_head: nn.Linear
+    clustered: bool  # the classes form clusters
 
 
 def assign_folds(given: Labelled, kin: np.ndarray, seed: int) -> Tensor:
     """Each class is spread evenly. Samples of one `kin` share a fold, or they would vouch for each other's labels."""
     _, firsts, kin = np.unique(kin, return_index=True, return_inverse=True)
-    if len(firsts) < 4:  # a fold would have nothing to learn from
-        firsts = kin = np.arange(len(given))
     num_folds = 5 if len(given) * given.num_classes <= _MOST_PREDICTIONS_FOR_FIVE_FOLDS else 3
     places = np.lexsort((derive(seed, "folds").random(len(firsts)), given.labels.numpy()[firsts])).argsort()
     return torch.from_numpy(places[kin] % num_folds)
 
 
 def cross_fit(
-    inputs: Tensor, variances: Tensor, given: Labelled, folds: Tensor, epochs: int, seed: int, scratch: Path
-) -> tuple[Tensor, Tensor]:
-    """Held-out logits [N, K], and the head [R + 1, K] that has seen every sample."""
-    sample = given.sample()
-
-    def views(members: list[Tensor]) -> Tensor:
-        return torch.stack([linear.held_out_logits(heads, inputs[sample], folds[sample]) for heads in members])
-
-    def mixed(members: list[Tensor], noise: NoiseModel) -> Tensor:
-        heads = torch.tensordot(noise.view_weights, torch.stack(members), 1)
-        heads[:, -1] += noise.bias
-        return heads
-
-    members = [dss_heads(inputs, given, folds, epochs, seed, scratch)]
-    evidence = weigh(views(members), given[sample])
-    logits = linear.held_out_logits(mixed(members, evidence.noise), inputs, folds)
-    credibility = (-evidence.noise.odds_wrong(logits, given.labels)).sigmoid().clamp_min(1e-4)
-    credibility[given.reviewed | given.is_rare[given.labels] | (not evidence.can_tell)] = 1
-    targets = logits.zero_().scatter_(1, given.labels[:, None], credibility[:, None])
-    members += [*linear.regressions(inputs, variances, targets, folds), linear.discriminants(inputs, targets, folds)]
-    heads = mixed(
-        members, NoiseModel(views(members), given[sample], evidence.noise.habits if evidence.can_tell else None)
+    features: Tensor, space: Space, given: Labelled, kin: np.ndarray, epochs: int, seed: int, scratch: Path
+) -> Classifier:
+    if len(np.unique(kin)) < 4:  # a fold would have nothing to learn from
+        kin = np.arange(len(given))
+    linear_logits, weights = dss_heads(
+        space.coordinates(features), given, assign_folds(given, kin, seed), epochs, seed, scratch
     )
-    logits = linear.held_out_logits(heads, inputs, folds)
-    heads[-1, -1] += _lift_of_rare_classes(logits, given)
-    return logits, heads[-1]
+    noise = NoiseModel.of(linear_logits, given)
+    linear_logits, linear_head = noise.calibrated(linear_logits), space.head(weights * noise.scale)
+    linear_head.bias += noise.bias
+
+    landmarks = choose_landmarks(points := space.unit_points(features), seed)
+    ridge, logits, share = Ridge(points, landmarks, kin), linear_logits, _LINEAR_SHARE
+    near = ridge.held_out(torch.eye(given.num_classes)[given.labels]) + given.log_shares
+    curved, plane = (
+        (each.argmax(1) != given.labels).float().mean().item() for each in (near - given.log_shares, logits)
+    )
+    if curved < min(0.6 * plane, plane - 0.1):  # no plane separates these classes
+        noise = NoiseModel.of(near, given)
+        logits, share = noise.calibrated(near), 0
+    sizes, clustered = _true_sizes(logits, given, noise), are_clustered(logits)
+    for done in range(_ROUNDS):
+        targets = _likely_classes(logits, given, noise, sizes)
+        near = ridge.held_out(targets)
+        if not done:
+            scale = (1 - share) * _scale_to_logits(near, targets, given)
+        logits = near.mul_(scale).add_(linear_logits, alpha=share).add_(given.log_shares, alpha=1 - share)
+    coefficients, intercept = ridge.fit(targets)
+
+    final = NoiseModel.of(logits, given)
+    logits = final.calibrated(logits)
+    bias = final.calibrated(given.log_shares.lerp(linear_head.bias, share) + scale * intercept)
+    bias += (sizes / given.sizes).log() + _lift_of_rare_classes(logits, given)
+    head = KernelHead(features.shape[1], given.num_classes, len(landmarks))
+    head.load_state_dict(
+        {"low": space.low, "high": space.high, "center": space.center, "scale": space.unit_scale}
+        | {"landmarks": landmarks, "coefficients": final.scale * scale * coefficients}
+        | {"weight": final.scale * share * linear_head.weight, "bias": bias}
+    )
+    return Classifier(logits, head, linear_logits, linear_head, clustered)
+
+
+def _true_sizes(logits: Tensor, given: Labelled, noise: NoiseModel) -> Tensor:
+    """[K]: with habits undone, or else without the differences in size that the mistakes may have made."""
+    if noise.habits.any():
+        return _as_chances(softmax(logits) * noise.transitions.T[given.labels]).sum(0).clamp_min(1)
+    level, mistakes = given.sizes.log().median(), 1 - noise.transitions.diag().mean().item()
+    return (level + softshrink(given.sizes.log() - level, _SKEW_PER_MISTAKE * mistakes)).exp()
+
+
+def _likely_classes(logits: Tensor, given: Labelled, noise: NoiseModel, sizes: Tensor) -> Tensor:
+    """[N, K]: the chance of each true class, given the image and its label. As with MDA, classes keep their `sizes`."""
+    transitions, is_own = noise.transitions, torch.eye(given.num_classes, dtype=torch.bool)
+    mistakes = (1 - transitions.diag()).clamp_min(1e-6)[:, None]
+    more = (_MORE_MISTAKES * mistakes).clamp_max(0.8 * (1 - 1 / given.num_classes)).maximum(mistakes)
+    transitions = (transitions * more / mistakes).where(~is_own, 1 - more)
+    chances = softmax(_SHARPER * logits).mul_(transitions.T[given.labels])
+    trusted = given.reviewed | given.is_rare[given.labels]
+    chances[trusted] = is_own[given.labels[trusted]].float()
+    for _ in range(5):
+        chances *= sizes / _as_chances(chances).sum(0)
+    return _as_chances(chances)
+
+
+def _as_chances(weights: Tensor) -> Tensor:
+    """In place."""
+    return weights.add_(1e-20).div_(weights.sum(1, keepdim=True))
+
+
+def _scale_to_logits(near: Tensor, targets: Tensor, given: Labelled) -> Tensor:
+    """[K]. Ridge regression shrinks small and hard classes most, so theirs is larger."""
+    typical = (near * targets).sum(0) / targets.sum(0)
+    evening = (typical / typical.max().clamp_min(1e-6)).clamp_min(0.25) ** -0.75
+    return evening * NoiseModel.of(near * evening + given.log_shares, given).scale
 
 
 def _lift_of_rare_classes(logits: Tensor, given: Labelled) -> Tensor:

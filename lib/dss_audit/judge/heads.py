@@ -19,14 +19,16 @@ EPOCHS = 20
 _NORM = 4.0  # of a typical feature vector; at 1 the bias would learn far faster than the weights
 
 
-def dss_heads(inputs: Tensor, given: Labelled, folds: Tensor, epochs: int, seed: int, scratch: Path) -> Tensor:
-    """[F + 1, R + 1, K] for the coordinates `inputs` [N, R + 1]: each fold's head, then their mean."""
+def dss_heads(
+    inputs: Tensor, given: Labelled, folds: Tensor, epochs: int, seed: int, scratch: Path
+) -> tuple[Tensor, Tensor]:
+    """For the coordinates `inputs` [N, R + 1]: held-out logits [N, K], and the mean of the folds' heads [R + 1, K]."""
     scale = _NORM / (inputs[:, :-1].norm(dim=1).double().square().mean().sqrt().item() or 1)
     samples, classes = (
         Split(Resident(inputs[:, :-1] * scale), given.labels.numpy()),
         [*map(str, range(given.num_classes))],
     )
-    heads, num_folds = [], int(folds.max()) + 1
+    heads, logits, num_folds = [], torch.empty(len(given), given.num_classes), int(folds.max()) + 1
     with progress_bar(num_folds * epochs, "Training") as bar:
         for fold in range(num_folds):
             rows = np.flatnonzero(folds.numpy() != fold)
@@ -34,7 +36,8 @@ def dss_heads(inputs: Tensor, given: Labelled, folds: Tensor, epochs: int, seed:
             run = Run(config, Splits(samples.take(rows), None, {}, classes), torch.device("cpu"))
             weight, bias = _mean_head(run, scratch, bar)
             heads.append(torch.cat([weight.T * scale, bias[None]]))
-    return torch.stack([*heads, torch.stack(heads).mean(0)])
+            logits[folds == fold] = inputs[folds == fold] @ heads[-1]
+    return logits, torch.stack(heads).mean(0)
 
 
 def _config(reviewed: np.ndarray, count: int, num_classes: int, epochs: int, seed: int) -> Config:

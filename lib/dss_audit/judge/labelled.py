@@ -30,11 +30,20 @@ class Labelled:
         return torch.bincount(self.labels, minlength=self.num_classes)
 
     @property
+    def log_shares(self) -> Tensor:
+        return (self.sizes + 0.5).log().log_softmax(0)
+
+    @property
+    def blind_errors(self) -> float:
+        """The error rate of guesses that follow the classes' shares."""
+        return 1 - (2 * self.log_shares).exp().sum().item()
+
+    @property
     def is_rare(self) -> Tensor:
         """bool [K]: small, and far smaller than the class of a typical sample."""
         return (self.sizes < SMALL_CLASS) & (3 * self.sizes <= self.sizes[self.labels].median())
 
-    def sample(self) -> Tensor:
+    def sample(self, most: int = _MOST_CELLS) -> Tensor:
         """Rows enough to fit a few numbers per class: all of them, unless the set is large."""
-        count = max(_MOST_CELLS // self.num_classes, _FEWEST_PER_CLASS * self.num_classes)
+        count = max(min(_MOST_CELLS // self.num_classes, most), _FEWEST_PER_CLASS * self.num_classes)
         return torch.from_numpy(stratified(self.labels.numpy(), count, derive(0, "sample")).astype(np.int64))

@@ -57,6 +57,14 @@ class Space:
         head.bias.copy_(weights[-1] - head.weight @ self.center)
         return head
 
+    @property
+    def unit_scale(self) -> Tensor:
+        return self.scale * self.variances.sum().sqrt().clamp_min(1e-6)
+
+    def unit_points(self, features: Tensor) -> Tensor:
+        """[N, D]: standardised, and shrunk until a typical one is 1 from the centre."""
+        return self._standardised(features).div_(self.variances.sum().sqrt().clamp_min(1e-6))
+
     def points(self, features: Tensor) -> Tensor:
         """[N, D], for Euclidean distances."""
         if not self.is_embedding:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from dss_audit.judge import checks, classifier, pixels
 from dss_audit.judge.duplicates import find_copies
@@ -51,7 +51,7 @@ class Study:
         self.is_outlier = find_outliers(self.per_item(points), self.given.labels).numpy()[self.items]
         if flat is not None:
             self.is_outlier |= pixels.find_blanks(list(self.train.picture), points, self.space.points(flat))
-        self.inputs = self.space.coordinates(self.per_item(own))
+        self.inputs = self.per_item(own)
 
     def per_item(self, values: Tensor) -> Tensor:
         """The mean over each item's training rows."""
@@ -60,21 +60,17 @@ class Study:
         items = torch.from_numpy(self.items)
         return torch.zeros(len(self.firsts), values.shape[1]).index_add_(0, items, values) / items.bincount()[:, None]
 
-    def cross_fit(self, epochs: int, seed: int, scratch: Path) -> tuple[Tensor, nn.Linear]:
-        """Each item's held-out logits, and the head for the features as they were given."""
-        folds = classifier.assign_folds(self.given, self.copies.kin[self.firsts], seed)
-        logits, weights = classifier.cross_fit(
-            self.inputs, self.space.variances, self.given, folds, epochs, seed, scratch
-        )
-        return logits, self.space.head(weights)
+    def cross_fit(self, epochs: int, seed: int, scratch: Path) -> classifier.Classifier:
+        kin = self.copies.kin[self.firsts]
+        return classifier.cross_fit(self.inputs, self.space, self.given, kin, epochs, seed, scratch)
 
-    def findings(self, logits: Tensor, head: nn.Linear) -> Findings:
-        """`head`, on the frozen features, judges the val and test labels."""
+    def findings(self, logits: Tensor, frozen: classifier.Classifier) -> Findings:
+        """`logits` judge the training labels, and the head on the `frozen` features those of val and test."""
         # An image with no classmates outside its fold looks wrong whatever it shows.
         kin_per_class = pd.Series(self.copies.kin).groupby(self.labels).nunique()
         judged = torch.tensor(kin_per_class.to_numpy() >= SMALLEST_JUDGED_CLASS)
         was_issue = np.bincount(self.items, self.train.was_issue.to_numpy()) > 0
-        suspects = find_suspects(logits, self.given, judged, torch.from_numpy(was_issue))
+        suspects = find_suspects(logits, self.given, judged, frozen.clustered, torch.from_numpy(was_issue))
 
         groups = pd.Series(self.copies.groups, self.train.index)
         groups = groups[groups.duplicated(keep=False)].rank(method="dense").astype("Int64")
@@ -83,7 +79,7 @@ class Study:
         issues["is_outlier"] = pd.Series(self.is_outlier & ~self.train.reviewed.to_numpy(), self.train.index)
         return Findings(
             issues,
-            self._held_out_issues(head, judged & suspects.can_tell),
+            self._held_out_issues(frozen, judged & suspects.can_tell),
             pd.DataFrame(
                 np.array(self.classes, object)[find_similar(logits, self.given)],
                 columns=["first", "second"],
@@ -95,15 +91,16 @@ class Study:
             [name for name, is_judged in zip(self.classes, judged, strict=True) if not is_judged],
         )
 
-    def _held_out_issues(self, head: nn.Linear, judged: Tensor) -> pd.DataFrame:
+    def _held_out_issues(self, frozen: classifier.Classifier, judged: Tensor) -> pd.DataFrame:
         """Each split has a noise model of its own: test labels are often better than training labels."""
         table, found = self.samples.table, []
         for name, split in table[(table.split != "train") & table.label.isin(self.classes)].groupby("split"):
             labels = torch.from_numpy(pd.Index(self.classes).get_indexer(split.label))
             given = Labelled(labels, torch.tensor(split.reviewed.to_numpy()), len(self.classes))
-            logits = head(torch.from_numpy(self.features[split.index]).clamp(self.space.low, self.space.high))
-            logits += ((given.sizes + 0.5) / (self.given.sizes + 0.5)).log()
-            issues = self._issues(split, find_suspects(logits, given, judged), np.arange(len(split)))
+            logits = (
+                frozen.head(torch.from_numpy(self.features[split.index])) + given.log_shares - self.given.log_shares
+            )
+            issues = self._issues(split, find_suspects(logits, given, judged, frozen.clustered), np.arange(len(split)))
             found.append(issues[issues.is_issue].assign(split=name))
         if not found:
             return pd.DataFrame(columns=["path", "given_label", "suggested_label", "score", "is_issue", "split"])

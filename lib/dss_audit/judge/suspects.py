@@ -1,21 +1,18 @@
 """From held-out logits to a ranking, and to how far down the ranking the wrong labels reach.
 
-A model of the labeller's mistakes is fitted to the logits (noise.py). It gives each label a chance of being wrong, and
-a label is flagged from a chance of 0.3, about where F1 is best. Two checks keep the classifier's own errors from being
-taken for the labeller's (evidence.py). Unless wrong labels explain the data clearly better than an unsure classifier
-does, at most 1.5% are flagged. And if even the surest predictions are doubtful, none is. Where the labeller errs on
-just the images that the classifier finds hard, the pattern of the disputes (disputes.py) moves the cut further down.
+noise.py ranks the labels, and careless.py says how likely a label of each rank is wrong. That is believed only on
+evidence: wrong labels explain the data clearly better than an unsure classifier does, or the classes form clusters
+that leave it few errors of its own.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from scipy.special import logit
 from torch import Tensor
 
-from dss_audit.judge.disputes import Disputes
-from dss_audit.judge.evidence import Evidence, weigh
+from dss_audit.judge.careless import USELESS_ERRORS, Carelessness, fit_carelessness
 from dss_audit.judge.labelled import Labelled
 from dss_audit.judge.noise import NoiseModel
 
@@ -23,13 +20,13 @@ SMALLEST_JUDGED_CLASS = 3
 REVIEWED_SCORE = -99.0
 
 # Chances that a label is wrong.
-_FLAGGED, _STILL_FLAGGED, _POSSIBLE, _NEARLY_SURE = 0.3, 0.2, 0.1, 0.9
+_LEAST_FLAGGED = 0.15
 _UNJUDGED = _USUAL_IN_RARE_CLASS = 0.01
 _RARE_MARGIN = math.log(20)
-_HEAVY = 0.08  # of the labels, wrong even by the cautious fit
-_SLIPS_THAT_EXPLAIN = 0.4  # of the disputes
 _MOST_WITHOUT_EVIDENCE = 0.015
-_WRONG_PER_EXPECTED = 3  # people err most on hard images, where it shows least
+_MOST_DISPUTES, _HOPELESS_ERRORS, _HOPELESS_LEADS = 0.92, 0.68, 0.4  # as shares of blind guessing's
+_TOO_MANY_FOR_CLUSTERS = 1.45  # times the errors that the leads suggest
+_FEWEST_WRONG, _MOST_WRONG = 0.4, 2  # per expected one
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,55 +38,62 @@ class Suspects:
     can_tell: bool
 
 
-def find_suspects(logits: Tensor, given: Labelled, judged: Tensor, was_issue: Tensor | None = None) -> Suspects:
+def find_suspects(
+    logits: Tensor, given: Labelled, judged: Tensor, clustered: bool = False, was_issue: Tensor | None = None
+) -> Suspects:
     """`logits` [N, K] must come from models that never saw these labels. Only `judged` [K] classes are flagged."""
-    rows, is_open = given.sample(), judged[given.labels] & ~given.reviewed
-    views, sample, disputes = logits[rows][None], given[rows], Disputes.of(logits, given.labels)
-
-    def chances_by(noise: NoiseModel) -> Tensor:
-        return _scores(noise, logits, given, is_open).sigmoid()
-
-    evidence = weigh(views, sample)
-    if disputes.beyond_own_errors:
-        evidence = replace(evidence, shows_noise=True, can_tell=True)
-    # Blind slips are disputed everywhere too, but the cautious fit counts those in full.
-    is_unexplained = disputes.are_everywhere and evidence.noise.slip_share < _SLIPS_THAT_EXPLAIN * disputes.share
-    if is_unexplained and chances_by(evidence.noise).mean() > _HEAVY:
-        wary = NoiseModel(views, sample, evidence.noise.habits, wary=True)
-        evidence = replace(evidence, noise=wary, shows_noise=True)
-    score = _scores(evidence.noise, logits, given, is_open)
+    noise, is_open = NoiseModel.of(logits, given), judged[given.labels] & ~given.reviewed
+    calibrated, first = noise.calibrated(logits), logits.argmax(1)
+    careless, is_disputed = fit_carelessness(calibrated, given, noise), first != given.labels
+    has_habits, plain_score = bool(noise.habits.any()), _scores(noise, calibrated, given, is_open)
+    score = (
+        plain_score if has_habits else _raised(plain_score, careless.chances, is_open & ~given.is_rare[given.labels])
+    )
     chances = score.sigmoid()
-    most_flagged = min(0.95 * disputes.share * len(given), int((chances > 2 * _UNJUDGED).sum()))
 
-    def above(bar: float, noise: NoiseModel) -> int:
-        # Chances come out too low for near misses, which are common with many classes or a careless labeller.
-        count = int((chances_by(noise) > bar * min(10 / given.num_classes, 1) ** 0.2).sum())
-        more = max(count * (1 + 2 * noise.careless_share.item() ** 2), disputes.beyond_own_errors * len(given))
-        return max(count, int(min(more, most_flagged)))
-
-    flagged = above(_FLAGGED, evidence.noise)
-    if given.reviewed.any():
-        # An unfinished review goes on with the suspects that it had: they are counted as if it had taught nothing,
-        # and by a lower bar, since training anew moves each score a little.
-        as_before = NoiseModel(views, sample, evidence.noise.habits, hindsight=False)
-        flagged = min(above(_STILL_FLAGGED, as_before), above(_POSSIBLE, evidence.noise))
-    if not evidence.shows_noise:
-        # A review hides the evidence, and may have stopped short of most errors.
-        allowed = _MOST_WITHOUT_EVIDENCE * len(given) + 2 * given.reviewed.sum()
-        flagged = min(flagged, int(max(allowed, (chances > _NEARLY_SURE).sum())))
+    has_evidence, can_tell = _verdict(careless, given, is_disputed, clustered, has_habits)
+    flagged = _count_for_best_f1(chances) * can_tell
+    if not has_evidence:
+        score, flagged = plain_score, min(flagged, int(_MOST_WITHOUT_EVIDENCE * len(given)))
     is_issue = torch.zeros_like(is_open)
-    is_issue[score.argsort(descending=True, stable=True)[: flagged * evidence.can_tell]] = True
+    is_issue[score.argsort(descending=True, stable=True)[:flagged]] = True
+    if was_issue is not None:  # an unfinished review goes on with the suspects that it had
+        is_issue |= was_issue & is_open & is_disputed
 
-    first, other = logits.argmax(1), logits.scatter(1, given.labels[:, None], -torch.inf).argmax(1)
-    if was_issue is not None:  # a review hides the evidence for the suspects that it did not reach
-        is_issue |= was_issue & is_open & (first != given.labels)
-    least, most = _wrong_labels(chances, is_issue, (first != given.labels) & is_open, evidence)
-    shares = least / len(given), min(most, int((~given.reviewed).sum())) / len(given)
-    return Suspects(score, other.where(is_issue, first), is_issue, shares, evidence.can_tell)
+    expected, disputed = chances.sum().item(), int((is_disputed & is_open).sum())
+    least = _FEWEST_WRONG * expected * has_evidence
+    most = max(min(_MOST_WRONG * expected, disputed) if can_tell else disputed, expected, int(is_issue.sum()))
+    least, most = max(least - 2 * math.sqrt(least), 0), min(most + 2 * math.sqrt(most), int((~given.reviewed).sum()))
+    other = logits.scatter(1, given.labels[:, None], -torch.inf).argmax(1)
+    return Suspects(score, other.where(is_issue, first), is_issue, (least / len(given), most / len(given)), can_tell)
 
 
-def _scores(noise: NoiseModel, logits: Tensor, given: Labelled, is_open: Tensor) -> Tensor:
-    score = noise.odds_wrong(noise.logits(logits[None]), given.labels).clamp_min(REVIEWED_SCORE + 1)
+def _verdict(
+    careless: Carelessness, given: Labelled, is_disputed: Tensor, clustered: bool, has_habits: bool
+) -> tuple[bool, bool]:
+    """Whether there is evidence of wrong labels, and whether the features can tell them from right ones."""
+    if_right, by_leads = careless.errors_if_all_right, careless.errors_by_leads
+    disputes = is_disputed.float().mean().item() / given.blind_errors + 2.5 / math.sqrt(len(given))
+    if (disputes > _MOST_DISPUTES and if_right > USELESS_ERRORS) or (
+        if_right > _HOPELESS_ERRORS and by_leads > _HOPELESS_LEADS
+    ):
+        return False, False
+    shown = careless.explains_labels or (clustered and if_right > _TOO_MANY_FOR_CLUSTERS * by_leads)
+    if shown and careless.own_errors < USELESS_ERRORS:
+        return True, True
+    return has_habits and if_right < USELESS_ERRORS, if_right < USELESS_ERRORS
+
+
+def _count_for_best_f1(chances: Tensor) -> int:
+    """How many of the top to flag for the highest expected F1."""
+    ranked = chances.sort(descending=True).values
+    hits = ranked.cumsum(0)
+    best = (hits / (torch.arange(1, len(hits) + 1) + hits[-1])).argmax()
+    return min(int(best) + 1, int((ranked > _LEAST_FLAGGED).sum()))
+
+
+def _scores(noise: NoiseModel, calibrated: Tensor, given: Labelled, is_open: Tensor) -> Tensor:
+    score = noise.odds_wrong(calibrated, given.labels).clamp_min(REVIEWED_SCORE + 1)
     for rare in given.is_rare.nonzero()[:, 0]:
         # The classifier hardly knows such a class, so a label must stand out clearly from the others that it has.
         if (own := given.labels == rare).any():
@@ -97,10 +101,7 @@ def _scores(noise: NoiseModel, logits: Tensor, given: Labelled, is_open: Tensor)
     return score.where(is_open, score.clamp_max(logit(_UNJUDGED))).masked_fill(given.reviewed, REVIEWED_SCORE)
 
 
-def _wrong_labels(chances: Tensor, is_issue: Tensor, is_disputed: Tensor, evidence: Evidence) -> tuple[float, float]:
-    """At least and at most: a multiple of the expected number each, widened by two standard errors."""
-    expected, disputed = chances.sum().item(), int(is_disputed.sum())
-    least = chances[is_issue].sum().item() / 2 * evidence.shows_noise
-    guessed = min(_WRONG_PER_EXPECTED * expected, disputed) if evidence.can_tell else disputed
-    most = max(expected, guessed, int(is_issue.sum()))
-    return max(least - 2 * math.sqrt(least), 0), most + 2 * math.sqrt(most)
+def _raised(score: Tensor, chances: Tensor, among: Tensor) -> Tensor:
+    """In the same order `among` these rows, but each at least as high as the one of the same rank in `chances`."""
+    ranked = among.nonzero()[:, 0][score[among].argsort(stable=True)]
+    return score.index_put((ranked,), torch.maximum(score[ranked], chances[among].sort().values.logit(1e-6)))

@@ -3,6 +3,7 @@ import papermill
 import pytest
 
 from dss_io.files import ROOT
+from made_up import says_its_needs_first
 
 
 @pytest.fixture
@@ -17,9 +18,10 @@ def execute(tmp_path, monkeypatch):
     return run
 
 
-def test_own_data_demo(tmp_path, execute):
+def test_own_data_demo(tmp_path, execute, capfd):
     assert "labels were flipped" in execute("own_data", out="out", finetune="false")
     assert 0.15 < pd.read_csv(tmp_path / "out/label_issues.csv").is_issue.mean() < 0.25
+    assert says_its_needs_first(capfd.readouterr().err)
 
 
 def test_own_data_on_a_list(tmp_path, execute, listed):
@@ -33,11 +35,12 @@ def test_own_data_refuses_a_misspelt_parameter(execute):
         execute("own_data", dta="photos")
 
 
-def test_cleanlab_demo_also_shows_the_stored_result(tmp_path, execute):
+def test_cleanlab_demo_also_shows_the_stored_result(tmp_path, execute, capfd):
     shown = execute("cleanlab", results_dir="results")
     assert "CIFAR-10N worst" in shown and "Birds among cats and dogs" in shown
     table = pd.read_csv(tmp_path / "results/demo/cleanlab.csv")
     assert table.loc[0, ["dss AUROC", "cleanlab AUROC"]].min() > 0.9
+    assert says_its_needs_first(capfd.readouterr().err)
 
 
 @pytest.mark.parametrize(("name", "count"), [("own_data", 18), ("cleanlab", 6)])

@@ -55,7 +55,7 @@ def cross_fit(
     )
     noise = NoiseModel.of(linear_logits, given)
     linear_logits, linear_head = noise.calibrated(linear_logits), space.head(weights * noise.scale)
-    linear_head.bias += noise.bias
+    linear_head.bias.add_(noise.bias)
 
     landmarks = choose_landmarks(points := space.unit_points(features), seed)
     ridge, logits, share = Ridge(points, landmarks, kin), linear_logits, _LINEAR_SHARE
@@ -116,9 +116,9 @@ def _as_chances(weights: Tensor) -> Tensor:
 
 
 def _scale_to_logits(near: Tensor, targets: Tensor, given: Labelled) -> Tensor:
-    """[K]. Ridge regression shrinks small and hard classes most, so theirs is larger."""
+    """[K]. Ridge regression shrinks small and hard classes most, so theirs is larger. Rare ones are too unsure."""
     typical = (near * targets).sum(0) / targets.sum(0)
-    evening = (typical / typical.max().clamp_min(1e-6)).clamp_min(0.25) ** -0.75
+    evening = (typical / typical.max().clamp_min(1e-6)).clamp_min(0.25).where(~given.is_rare, 1) ** -0.75
     return evening * NoiseModel.of(near * evening + given.log_shares, given).scale
 
 

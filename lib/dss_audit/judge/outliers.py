@@ -3,6 +3,7 @@
 import math
 from statistics import NormalDist
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +11,7 @@ from dss_audit.judge.neighbours import nearest
 
 _TYPICAL_SHARE = 0.8
 _MOST_REFERENCES, _NEIGHBOURS = 4000, 10
-_FEWEST_DEVIATIONS = 2
+_DEVIATIONS = 2, 2.4  # between directions no distance is much more
 _FEWEST = 20  # samples; fewer say nothing of what is usual
 
 
@@ -29,7 +30,7 @@ def find_outliers(points: Tensor, labels: Tensor) -> Tensor:
     to_typical = torch.where(is_itself, distances[:, 1:].mean(1), distances[:, :-1].mean(1))
     deviations = _deviations(_deviations((to_center + 1e-12).log()) + _deviations((to_typical + 1e-12).log()))
     # The bar rises with the set, so that chance puts only about √N / 2 samples over it.
-    is_outlier = deviations > max(NormalDist().inv_cdf(1 - 0.5 / math.sqrt(len(points))), _FEWEST_DEVIATIONS)
+    is_outlier = deviations > np.clip(NormalDist().inv_cdf(1 - 0.5 / math.sqrt(len(points))), *_DEVIATIONS)
     # A class that is unlike all the others is still a class.
     return is_outlier & (torch.bincount(labels, is_outlier.float()) <= torch.bincount(labels) / 2)[labels]
 

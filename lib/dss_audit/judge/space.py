@@ -74,5 +74,9 @@ class Space:
         # After a ReLU the length says how strongly the network responds, not to what.
         return nn.functional.normalize(features).sub_(nn.functional.normalize(self.center, dim=0))
 
+    def directions(self, features: Tensor) -> Tensor:
+        """[N, D], for how alike samples are. Once centred, an image of no class would lie amid all the classes."""
+        return nn.functional.normalize(features) if self.is_embedding else self._standardised(features)
+
     def _standardised(self, features: Tensor) -> Tensor:
         return features.clamp(self.low, self.high).sub_(self.center).div_(self.scale)

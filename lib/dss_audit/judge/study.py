@@ -48,10 +48,10 @@ class Study:
             raise ValueError(f"the {len(self.train):,} training samples are copies of only {len(self.firsts)}: too few")
         reviewed = np.bincount(self.items, self.train.reviewed.to_numpy()) > 0
         self.given = Labelled(torch.from_numpy(self.labels[self.firsts]), torch.from_numpy(reviewed), len(self.classes))
-        self.is_outlier = find_outliers(self.per_item(points), self.given.labels).numpy()[self.items]
+        self.inputs = self.per_item(own)
+        self.is_outlier = find_outliers(self.space.directions(self.inputs), self.given.labels).numpy()[self.items]
         if flat is not None:
             self.is_outlier |= pixels.find_blanks(list(self.train.picture), points, self.space.points(flat))
-        self.inputs = self.per_item(own)
 
     def per_item(self, values: Tensor) -> Tensor:
         """The mean over each item's training rows."""

@@ -62,7 +62,9 @@ def find_suspects(
 
     expected, disputed = chances.sum().item(), int((is_disputed & is_open).sum())
     least = _FEWEST_WRONG * expected * has_evidence
-    most = max(min(_MOST_WRONG * expected, disputed) if can_tell else disputed, expected, int(is_issue.sum()))
+    # A review takes out the errors that show, and with them the sign of those that do not.
+    hidden = (is_issue.sum() + given.reviewed.sum() / 2).item() * bool(given.reviewed.any())
+    most = max(min(_MOST_WRONG * expected + hidden, disputed) if can_tell else disputed, expected, int(is_issue.sum()))
     least, most = max(least - 2 * math.sqrt(least), 0), min(most + 2 * math.sqrt(most), int((~given.reviewed).sum()))
     other = logits.scatter(1, given.labels[:, None], -torch.inf).argmax(1)
     return Suspects(score, other.where(is_issue, first), is_issue, (least / len(given), most / len(given)), can_tell)
@@ -78,7 +80,9 @@ def _verdict(
         if_right > _HOPELESS_ERRORS and by_leads > _HOPELESS_LEADS
     ):
         return False, False
-    shown = careless.explains_labels or (clustered and if_right > _TOO_MANY_FOR_CLUSTERS * by_leads)
+    seen, expected = (each * given.blind_errors * len(given) for each in (if_right, by_leads))
+    are_too_many = seen > max(_TOO_MANY_FOR_CLUSTERS * expected, expected + 2 * math.sqrt(expected) + 1)
+    shown = careless.explains_labels or (clustered and are_too_many)
     if shown and careless.own_errors < USELESS_ERRORS:
         return True, True
     return has_habits and if_right < USELESS_ERRORS, if_right < USELESS_ERRORS

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softshrink
 
 from dss_audit.judge.heads import dss_heads
 from dss_audit.judge.kernel import KernelHead, Ridge, choose_landmarks
@@ -20,10 +19,11 @@ from dss_audit.judge.space import Space
 from dss_io.seeding import derive
 
 _MOST_PREDICTIONS_FOR_FIVE_FOLDS = 10**7
-_ROUNDS, _LINEAR_SHARE = 4, 0.5
+_ROUNDS = 4
+# In judging, and in the model. The kernel finds the first class more often, but cannot rank the unlikely ones.
+_LINEAR_SHARES = 0.6, 0.3
 # The noise model sees the mistakes on easy images only, and takes the others for the classifier's doubt.
 _MORE_MISTAKES, _SHARPER = 4, 1.3
-_SKEW_PER_MISTAKE = 1.5  # how far a labeller's preferences may move the log of a class's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,42 +58,38 @@ def cross_fit(
     linear_head.bias.add_(noise.bias)
 
     landmarks = choose_landmarks(points := space.unit_points(features), seed)
-    ridge, logits, share = Ridge(points, landmarks, kin), linear_logits, _LINEAR_SHARE
-    near = ridge.held_out(torch.eye(given.num_classes)[given.labels]) + given.log_shares
-    curved, plane = (
-        (each.argmax(1) != given.labels).float().mean().item() for each in (near - given.log_shares, logits)
-    )
+    ridge, logits, shares = Ridge(points, landmarks, kin), linear_logits, _LINEAR_SHARES
+    near = ridge.held_out(torch.eye(given.num_classes)[given.labels])
+    curved, plane = ((each.argmax(1) != given.labels).float().mean().item() for each in (near, logits))
     if curved < min(0.6 * plane, plane - 0.1):  # no plane separates these classes
-        noise = NoiseModel.of(near, given)
-        logits, share = noise.calibrated(near), 0
+        noise = NoiseModel.of(near := near + given.log_shares, given)
+        logits, shares = noise.calibrated(near), (0.0, 0.0)
     sizes, clustered = _true_sizes(logits, given, noise), are_clustered(logits)
     for done in range(_ROUNDS):
         targets = _likely_classes(logits, given, noise, sizes)
         near = ridge.held_out(targets)
         if not done:
-            scale = (1 - share) * _scale_to_logits(near, targets, given)
-        logits = near.mul_(scale).add_(linear_logits, alpha=share).add_(given.log_shares, alpha=1 - share)
-    coefficients, intercept = ridge.fit(targets)
+            scale = _scale_to_logits(near, targets, given)
+        logits = near.mul_(scale).add_(given.log_shares).lerp(linear_logits, shares[0])
+    coefficients, intercept = ridge.fit(targets * scale)
+    del ridge, targets
 
-    final = NoiseModel.of(logits, given)
-    logits = final.calibrated(logits)
-    bias = final.calibrated(given.log_shares.lerp(linear_head.bias, share) + scale * intercept)
-    bias += (sizes / given.sizes).log() + _lift_of_rare_classes(logits, given)
+    final, share = NoiseModel.of(near.lerp_(linear_logits, shares[1]), given), shares[1]
+    bias = final.calibrated((intercept + given.log_shares).lerp(linear_head.bias, share)) + final.against_preferences
     head = KernelHead(features.shape[1], given.num_classes, len(landmarks))
     head.load_state_dict(
         {"low": space.low, "high": space.high, "center": space.center, "scale": space.unit_scale}
-        | {"landmarks": landmarks, "coefficients": final.scale * scale * coefficients}
-        | {"weight": final.scale * share * linear_head.weight, "bias": bias}
+        | {"landmarks": landmarks, "coefficients": final.scale * (1 - share) * coefficients}
+        | {"weight": final.scale * share * linear_head.weight}
+        | {"bias": bias + _lift_of_rare_classes(final.calibrated(near), given)}
     )
-    return Classifier(logits, head, linear_logits, linear_head, clustered)
+    return Classifier(NoiseModel.of(logits, given).calibrated(logits), head, linear_logits, linear_head, clustered)
 
 
 def _true_sizes(logits: Tensor, given: Labelled, noise: NoiseModel) -> Tensor:
-    """[K]: with habits undone, or else without the differences in size that the mistakes may have made."""
     if noise.habits.any():
         return _as_chances(softmax(logits) * noise.transitions.T[given.labels]).sum(0).clamp_min(1)
-    level, mistakes = given.sizes.log().median(), 1 - noise.transitions.diag().mean().item()
-    return (level + softshrink(given.sizes.log() - level, _SKEW_PER_MISTAKE * mistakes)).exp()
+    return given.sizes * noise.against_preferences.exp()
 
 
 def _likely_classes(logits: Tensor, given: Labelled, noise: NoiseModel, sizes: Tensor) -> Tensor:
@@ -116,7 +112,7 @@ def _as_chances(weights: Tensor) -> Tensor:
 
 
 def _scale_to_logits(near: Tensor, targets: Tensor, given: Labelled) -> Tensor:
-    """[K]. Ridge regression shrinks small and hard classes most, so theirs is larger. Rare ones are too unsure."""
+    """[K]: larger for the small and hard classes, which ridge regression shrinks most. Rare ones are too unsure."""
     typical = (near * targets).sum(0) / targets.sum(0)
     evening = (typical / typical.max().clamp_min(1e-6)).clamp_min(0.25).where(~given.is_rare, 1) ** -0.75
     return evening * NoiseModel.of(near * evening + given.log_shares, given).scale

@@ -11,8 +11,8 @@ from torch import Tensor
 from dss_audit.judge.labelled import Labelled
 from dss_io.seeding import derive
 
-_USELESS, _USELESS_PER_LOG_CLASSES, _STEEPNESS = 0.9, 0.1, 3.3
-_CLUSTERED, _CLUSTERED_PER_LOG_CLASSES = 0.86, 0.06  # times the spread that logits of pure noise have
+_USELESS, _USELESS_PER_LOG_CLASSES, _STEEPNESS = 0.92, 0.1, 3.3
+_CLUSTERED, _CLUSTERED_PER_LOG_CLASSES = 0.86, 0.12  # times the spread that logits of pure noise have
 
 
 def spread(logits: Tensor) -> float:

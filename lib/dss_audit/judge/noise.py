@@ -13,6 +13,7 @@ from dss_audit.judge.labelled import SMALL_CLASS, Labelled
 
 _TINY = 1e-30
 _BLOCK = 8192
+_SKEW_PER_MISTAKE = 1.5  # how far a labeller's preferences may move the log of a class's size
 _HABIT = 0.02  # of a class, above the usual share of a wrong label
 # A classifier's own confusions look much like habits, so these must add this much to a label's log-likelihood, and be
 # most of the mistakes.
@@ -95,6 +96,12 @@ class NoiseModel(nn.Module):
         # No wrong label may be likelier than the right one, or a classifier that is always wrong would seem sure.
         odds = odds.tanh().where(~torch.eye(len(odds), dtype=torch.bool), 1)
         return odds / odds.sum(1, keepdim=True)
+
+    @property
+    def against_preferences(self) -> Tensor:
+        """Biases [K] that undo the differences in the classes' sizes, as far as the mistakes may have made them."""
+        most = _SKEW_PER_MISTAKE * (1 - self.transitions.diag().mean()) * ~self.habits.any()
+        return (self.log_shares.median() - self.log_shares).clamp(-most, most)
 
     def calibrated(self, logits: Tensor) -> Tensor:
         """For the true class."""

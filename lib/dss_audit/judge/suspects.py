@@ -24,8 +24,8 @@ _LEAST_FLAGGED = 0.15
 _UNJUDGED = _USUAL_IN_RARE_CLASS = 0.01
 _RARE_MARGIN = math.log(20)
 _MOST_WITHOUT_EVIDENCE = 0.015
-_MOST_DISPUTES, _HOPELESS_ERRORS, _HOPELESS_LEADS = 0.92, 0.68, 0.4  # as shares of blind guessing's
-_TOO_MANY_FOR_CLUSTERS = 1.45  # times the errors that the leads suggest
+_MOST_DISPUTES, _HOPELESS_ERRORS, _HOPELESS_LEADS = 0.92, 0.66, 0.4  # as shares of blind guessing's
+_TOO_MANY = 1.4, 2  # times the errors that the leads suggest: with many classes, and with one
 _FEWEST_WRONG, _MOST_WRONG = 0.4, 2  # per expected one
 
 
@@ -81,7 +81,8 @@ def _verdict(
     ):
         return False, False
     seen, expected = (each * given.blind_errors * len(given) for each in (if_right, by_leads))
-    are_too_many = seen > max(_TOO_MANY_FOR_CLUSTERS * expected, expected + 2 * math.sqrt(expected) + 1)
+    too_many = _TOO_MANY[0] * given.blind_errors + _TOO_MANY[1] * (1 - given.blind_errors)
+    are_too_many = seen > max(too_many * expected, expected + 2 * math.sqrt(expected) + 1)
     shown = careless.explains_labels or (clustered and are_too_many)
     if shown and careless.own_errors < USELESS_ERRORS:
         return True, True
@@ -97,7 +98,7 @@ def _count_for_best_f1(chances: Tensor) -> int:
 
 
 def _scores(noise: NoiseModel, calibrated: Tensor, given: Labelled, is_open: Tensor) -> Tensor:
-    score = noise.odds_wrong(calibrated, given.labels).clamp_min(REVIEWED_SCORE + 1)
+    score = noise.odds_wrong(calibrated + noise.against_preferences, given.labels).clamp_min(REVIEWED_SCORE + 1)
     for rare in given.is_rare.nonzero()[:, 0]:
         # The classifier hardly knows such a class, so a label must stand out clearly from the others that it has.
         if (own := given.labels == rare).any():

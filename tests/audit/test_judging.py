@@ -135,6 +135,14 @@ def test_near_neighbours_are_not_copies(fit, sizes, distance, width):
     assert fit(*gaussians(sizes, distance, width=width)).issues.duplicate_group.notna().mean() <= 0.01
 
 
+def test_small_classes_of_lookalikes_are_judged(fit):
+    rng, true = np.random.default_rng(0), np.arange(400) // 10
+    sittings = rng.standard_normal((80, 96))[np.arange(400) // 5]  # five photographs of a person at each
+    features = rng.standard_normal((40, 96))[true] + 0.5 * sittings + 0.45 * rng.standard_normal((400, 96))
+    given = flipped(true, 0.1)
+    assert f1_score(given != true, fit(features, given).issues.is_issue.sort_index()) > 0.95
+
+
 def test_resized_and_mirrored_copies_and_blanks_among_pictures(fit):
     rng, true = np.random.default_rng(0), np.arange(80) % 2
     fields = gaussian_filter(rng.standard_normal((82, 32, 32)), (0, 2, 2))

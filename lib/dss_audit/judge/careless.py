@@ -33,6 +33,7 @@ class Carelessness:
     """Error rates are shares of blind guessing's."""
 
     chances: Tensor  # [N]: that each label is wrong
+    logits: Tensor  # [N, K]: as sharp as this account has them
     explains_labels: bool  # clearly better than an unsure classifier does
     own_errors: float  # the classifier's, by this account
     errors_if_all_right: float
@@ -66,7 +67,10 @@ def fit_carelessness(calibrated: Tensor, given: Labelled, noise: NoiseModel) -> 
     misfit = _MISFIT * len(sample) * errors[0] * blind * math.log(given.num_classes / 2)
     misfit *= (errors[0] / USELESS_ERRORS).clamp_min(1) ** 4
     explains = likelihoods.max() + unsure.fun > max(_LEAST_GAIN, _GAIN_IF_USELESS * errors[0].item()) + misfit
-    return Carelessness(chances.clamp(0, 1), bool(explains), float(weights @ errors), float(errors[0]), by_leads)
+    sharper = noise.log_shares.lerp(calibrated, max(float(weights @ torch.tensor(sharpnesses)), 1))
+    return Carelessness(
+        chances.clamp(0, 1), sharper, bool(explains), float(weights @ errors), float(errors[0]), by_leads
+    )
 
 
 def _tempered(calibrated: Tensor, noise: NoiseModel, sharpness: float) -> Tensor:

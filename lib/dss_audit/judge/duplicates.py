@@ -21,7 +21,7 @@ from dss_io.seeding import derive
 _NEIGHBOURS, _AFTER = 30, 5  # so a group of up to 26 distinct copies is found
 # The most that the ratio may be, and the most often that chance may give so low a one.
 _SURE, _LIKELY, _POSSIBLE = (0.5, 0.001), (0.65, 0.005), (0.85, 0.1)
-_NEARER_THAN_CLASSMATES = 0.8
+_NEARER_THAN_CLASSMATES, _MOST_KIN_IN_CLASS = 0.8, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,8 @@ def find_copies(table: pd.DataFrame, points: Tensor) -> Copies:
         return Copies(distinct, distinct)
     table, points = table.iloc[firsts], points if len(firsts) == len(points) else points[firsts]
     distances, rows = among_themselves(points, min(_NEIGHBOURS, len(points) - 1))
-    pairs, ratios = _close_pairs(distances, rows, _classmate_distance(points, pd.factorize(table.label)[0]))
+    labels = pd.factorize(table.label)[0]
+    pairs, ratios = _close_pairs(distances, rows, _classmate_distance(points, labels))
     dimension = _dimension(distances)
 
     def within(most: float, chance: float) -> np.ndarray:
@@ -54,8 +55,13 @@ def find_copies(table: pd.DataFrame, points: Tensor) -> Copies:
         held_out = np.flatnonzero(table.split != "train")
         unsure = np.concatenate([pairs[~within(*_SURE)], np.column_stack([held_out, rows[:, 0].numpy()[held_out]])])
         copies = np.concatenate([pairs[within(*_SURE)], unsure[pixels.are_same(list(table.picture), unsure)]])
-    kin = np.concatenate([copies, pairs[within(*_POSSIBLE)]])
-    return Copies(_components(copies, len(points))[distinct], _components(kin, len(points))[distinct])
+    possible = pairs[within(*_POSSIBLE)]
+    # Lookalikes that make up much of a class are that class, and held out together they would leave nothing to learn.
+    kin = pd.Series(_components(np.concatenate([copies, possible]), len(points)))
+    share = kin.groupby([kin, labels]).transform("size").to_numpy() / np.bincount(labels)[labels]
+    are_class = pd.Series(share).groupby(kin).transform("max").to_numpy() > _MOST_KIN_IN_CLASS
+    kin = _components(np.concatenate([copies, possible[~are_class[possible[:, 0]]]]), len(points))
+    return Copies(_components(copies, len(points))[distinct], kin[distinct])
 
 
 def _close_pairs(distances: Tensor, rows: Tensor, classmate_distance: float) -> tuple[np.ndarray, np.ndarray]:

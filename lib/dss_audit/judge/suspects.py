@@ -45,10 +45,12 @@ def find_suspects(
     noise, is_open = NoiseModel.of(logits, given), judged[given.labels] & ~given.reviewed
     calibrated, first = noise.calibrated(logits), logits.argmax(1)
     careless, is_disputed = fit_carelessness(calibrated, given, noise), first != given.labels
-    has_habits, plain_score = bool(noise.habits.any()), _scores(noise, calibrated, given, is_open)
-    score = (
-        plain_score if has_habits else _raised(plain_score, careless.chances, is_open & ~given.is_rare[given.labels])
-    )
+    score = plain_score = _scores(noise, calibrated, given, is_open)
+    if not (has_habits := bool(noise.habits.any())):
+        among = (is_open & ~given.is_rare[given.labels]).nonzero()[:, 0]
+        ranked = among[_scores(noise, careless.logits, given, is_open)[among].argsort(stable=True)]
+        by_rank = torch.maximum(score[among].sort().values, careless.chances[among].sort().values.logit(1e-6))
+        score = score.index_put((ranked,), by_rank)
     chances = score.sigmoid()
 
     has_evidence, can_tell = _verdict(careless, given, is_disputed, clustered, has_habits)
@@ -104,9 +106,3 @@ def _scores(noise: NoiseModel, calibrated: Tensor, given: Labelled, is_open: Ten
         if (own := given.labels == rare).any():
             score[own] -= (score[own].quantile(0.75) - logit(_USUAL_IN_RARE_CLASS)).clamp_min(0) + _RARE_MARGIN
     return score.where(is_open, score.clamp_max(logit(_UNJUDGED))).masked_fill(given.reviewed, REVIEWED_SCORE)
-
-
-def _raised(score: Tensor, chances: Tensor, among: Tensor) -> Tensor:
-    """In the same order `among` these rows, but each at least as high as the one of the same rank in `chances`."""
-    ranked = among.nonzero()[:, 0][score[among].argsort(stable=True)]
-    return score.index_put((ranked,), torch.maximum(score[ranked], chances[among].sort().values.logit(1e-6)))

@@ -1,5 +1,6 @@
 """Worker processes that take what a notebook defined, send news back, and end with their parent."""
 
+import math
 import os
 import threading
 import time
@@ -57,4 +58,6 @@ def _start(news: Any, parent: int) -> None:
 
     global _news
     _news = news
+    # loky would take a worker's cached data for a leak, and replace the worker after each task.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     threading.Thread(target=end_with_parent, daemon=True).start()

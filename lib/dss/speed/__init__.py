@@ -1,1 +1,1 @@
-"""Benchmarks: the plain PyTorch baseline, and timing us against it. Training never imports this."""
+"""What a run and a fit cost in time and memory. Training never imports this."""

@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import dss
 from dss_audit.judge import kernel, leads, neighbours
+from dss_audit.judge.evidence import FirstLook
 from dss_audit.judge.labelled import Labelled
 from dss_audit.judge.suspects import find_suspects
 from dss_io.noise import symmetric
@@ -45,8 +46,8 @@ def suspects_of(distance, given_from):
     features, true = gaussians([1000] * 10, distance)
     given = given_from(true)
     labelled = Labelled(torch.tensor(given), torch.zeros(len(true), dtype=torch.bool), 10)
-    found = find_suspects(3 * distance * torch.tensor(features[:, :10]), labelled, torch.ones(10, dtype=torch.bool))
-    return found, given != true
+    logits = 3 * distance * torch.tensor(features[:, :10])
+    return find_suspects(logits, labelled, torch.ones(10, dtype=torch.bool), FirstLook()), given != true
 
 
 @pytest.mark.parametrize("distance", [2.2, 3.5])
@@ -71,7 +72,7 @@ def test_errors_on_hard_images_are_found_where_the_classes_form_clusters():
     wrong = rng.random(1000) < 1 / (1 + np.exp(1.2 * lead))  # labels that an unsure classifier would explain as well
     logits = torch.tensor(np.eye(2)[true] * lead[:, None], dtype=torch.float32)
     given = Labelled(torch.tensor(true ^ wrong), torch.zeros(1000, dtype=torch.bool), 2)
-    found = find_suspects(logits, given, torch.ones(2, dtype=torch.bool), leads.are_clustered(logits))
+    found = find_suspects(logits, given, torch.ones(2, dtype=torch.bool), FirstLook(leads.are_clustered(logits)))
     assert f1_score(wrong, found.is_issue) > 0.75
 
 
@@ -84,6 +85,31 @@ def test_a_habit_of_calling_one_class_another_is_found(fit):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_small_set_of_random_features_is_not_flagged(fit, seed):
     assert fit(*gaussians([20] * (2 + seed % 2), 0, seed, width=100)).issues.is_issue.sum() <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_relabelling_makes_no_evidence_out_of_nearly_useless_features(fit, seed):
+    assert fit(*gaussians([80] * 10, 0.9, seed, width=384)).issues.is_issue.mean() <= 0.02
+
+
+def test_the_model_follows_curved_classes_that_overlap(fit):
+    def curved(seed):
+        features, true = gaussians([200] * 4, 0.6, seed, width=8)
+        features[:, 4:] *= 1 + np.eye(4, dtype=np.float32)[true]
+        return features, true
+
+    (features, true), test = curved(0), curved(1)
+    best = max(LogisticRegression(C=c).fit(features, true).score(*test) for c in (0.01, 0.1, 1))
+    assert (fit(features, true).model.predict_proba(test[0]).argmax(1) == test[1]).mean() > best + 0.03
+
+
+def test_a_model_of_rectified_features_is_saved_whole(fit, tmp_path):
+    features, true = gaussians([40] * 3, 4, width=64)
+    model, new = fit(features.clip(0), true).model, gaussians([50] * 3, 4, seed=1, width=64)[0]
+    assert model.networks[0].head.points.takes_roots
+    probabilities = dss.load(tmp_path / "out").predict_proba(new)  # with values below zero, too
+    assert np.array_equal(probabilities, model.predict_proba(new))
+    assert (probabilities.argmax(1) == np.arange(150) // 50).mean() > 0.9
 
 
 def test_useless_features_flag_nothing_and_say_so(fit):

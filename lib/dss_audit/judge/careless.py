@@ -24,7 +24,7 @@ _PRIOR_COUNTS = torch.tensor([3, 0.1, 0.1, 0.1])  # of right labels, the guesses
 _LEADS_ERROR = 0.18  # the deviation of the log of the error rate that they suggest
 _MOST_TRUSTED = 1500  # samples: no model is exactly right, and in a large set its misfit would outweigh the leads
 _LEAST_CARELESS = 0.01  # with weak features so few mistakes leave no trace, and nearly every set has them
-_LEAST_GAIN, _GAIN_IF_USELESS, _MISFIT = 1.5, 3.5, 0.004  # nats; and per doubtful label and log of the classes
+_LEAST_GAIN, _GAIN_IF_USELESS, _MISFIT = 1.5, 3.5, 0.0008  # nats; and per doubtful label and squared log of the classes
 _BLOCK, _MOST_FITTED, _EM_STEPS = 8192, 10_000, 200
 
 
@@ -60,11 +60,11 @@ def fit_carelessness(calibrated: Tensor, given: Labelled, noise: NoiseModel) -> 
     weights = (likelihoods * trusted / len(sample) - distance.square() / 2).softmax(0)
 
     chances = torch.zeros(len(given))
-    for weight, sharpness, mix in zip(weights, sharpnesses, _corrected(shares), strict=True):
+    for weight, sharpness, mix in zip(weights, sharpnesses, _corrected(shares, given.num_classes), strict=True):
         if weight > 1e-3:
             own = _sources(calibrated, given, noise, sharpness)
             chances += weight * (1 - own[0] * (mix[0] + mix[1:] @ own[1:]) / (mix @ own))
-    misfit = _MISFIT * len(sample) * errors[0] * blind * math.log(given.num_classes / 2)
+    misfit = _MISFIT * len(sample) * errors[0] * blind * math.log(given.num_classes / 2) ** 2
     misfit *= (errors[0] / USELESS_ERRORS).clamp_min(1) ** 4
     explains = likelihoods.max() + unsure.fun > max(_LEAST_GAIN, _GAIN_IF_USELESS * errors[0].item()) + misfit
     sharper = noise.log_shares.lerp(calibrated, max(float(weights @ torch.tensor(sharpnesses)), 1))
@@ -103,9 +103,9 @@ def _mixture(sources: Tensor) -> Tensor:
     return shares
 
 
-def _corrected(shares: Tensor) -> Tensor:
-    """The classifier learns part of heavy carelessness, and its own misfit passes for a light one."""
+def _corrected(shares: Tensor, num_classes: int) -> Tensor:
+    """The classifier learns part of heavy carelessness, more with many classes, and its misfit passes for light."""
     shares = shares.clone()
-    shares[:, 1] *= 0.7 + 6 * shares[:, 1]
+    shares[:, 1] *= 0.7 + 6 * max(math.log10(num_classes), 1) * shares[:, 1]
     shares[:, 2].clamp_min_(_LEAST_CARELESS - shares[:, 3])
     return shares / shares.sum(1, keepdim=True)

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dss_audit.judge.evidence import FirstLook
 from dss_audit.judge.heads import dss_heads
-from dss_audit.judge.kernel import KernelHead, Ridge, choose_landmarks
+from dss_audit.judge.kernel import KernelHead, Points, Ridge, choose_landmarks
 from dss_audit.judge.labelled import Labelled
-from dss_audit.judge.leads import are_clustered
 from dss_audit.judge.noise import NoiseModel, softmax
 from dss_audit.judge.space import Space
 from dss_io.seeding import derive
@@ -24,6 +24,7 @@ _ROUNDS = 4
 _LINEAR_SHARES = 0.6, 0.3
 # The noise model sees the mistakes on easy images only, and takes the others for the classifier's doubt.
 _MORE_MISTAKES, _SHARPER = 4, 1.3
+_KERNEL_GAINS = -0.03, 0.1  # from which the kernel learns some of the labels as given, and nothing else
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Classifier:
     head: KernelHead
     linear_logits: Tensor
     linear_head: nn.Linear
-    clustered: bool  # the classes form clusters
+    first_look: FirstLook
 
 
 def assign_folds(given: Labelled, kin: np.ndarray, seed: int) -> Tensor:
@@ -57,16 +58,20 @@ def cross_fit(
     linear_logits, linear_head = noise.calibrated(linear_logits), space.head(weights * noise.scale)
     linear_head.bias.add_(noise.bias)
 
-    landmarks = choose_landmarks(points := space.unit_points(features), seed)
+    to_points = Points.of(features, space)
+    landmarks = choose_landmarks(points := to_points(features), seed)
     ridge, logits, shares = Ridge(points, landmarks, kin), linear_logits, _LINEAR_SHARES
-    near = ridge.held_out(torch.eye(given.num_classes)[given.labels])
+    near = ridge.held_out(as_given := torch.eye(given.num_classes)[given.labels])
     curved, plane = ((each.argmax(1) != given.labels).float().mean().item() for each in (near, logits))
     if curved < min(0.6 * plane, plane - 0.1):  # no plane separates these classes
         noise = NoiseModel.of(near := near + given.log_shares, given)
-        logits, shares = noise.calibrated(near), (0.0, 0.0)
-    sizes, clustered = _true_sizes(logits, given, noise), are_clustered(logits)
+        logits, shares, gain, doubt = noise.calibrated(near), (0.0, 0.0), None, 0.0
+    else:  # where the kernel does better on the labels as given, the plane's misfit has passed for wrong labels
+        gain = (plane - curved) / max(given.blind_errors - curved, 0.1)
+        doubt = float(np.interp(gain, _KERNEL_GAINS, (0, 1)))
+    sizes, look = _true_sizes(logits, given, noise), FirstLook.of(logits, given, min(curved, plane), gain)
     for done in range(_ROUNDS):
-        targets = _likely_classes(logits, given, noise, sizes)
+        targets = _likely_classes(logits, given, noise, sizes).lerp_(as_given, doubt)
         near = ridge.held_out(targets)
         if not done:
             scale = _scale_to_logits(near, targets, given)
@@ -78,12 +83,12 @@ def cross_fit(
     bias = final.calibrated((intercept + given.log_shares).lerp(linear_head.bias, share)) + final.against_preferences
     head = KernelHead(features.shape[1], given.num_classes, len(landmarks))
     head.load_state_dict(
-        {"low": space.low, "high": space.high, "center": space.center, "scale": space.unit_scale}
+        to_points.state_dict(prefix="points.")
         | {"landmarks": landmarks, "coefficients": final.scale * (1 - share) * coefficients}
         | {"weight": final.scale * share * linear_head.weight}
         | {"bias": bias + _lift_of_rare_classes(final.calibrated(near), given)}
     )
-    return Classifier(NoiseModel.of(logits, given).calibrated(logits), head, linear_logits, linear_head, clustered)
+    return Classifier(NoiseModel.of(logits, given).calibrated(logits), head, linear_logits, linear_head, look)
 
 
 def _true_sizes(logits: Tensor, given: Labelled, noise: NoiseModel) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dss_audit.judge.neighbours import nearest
+from dss_audit.judge.space import Space
 from dss_io.seeding import derive
 
 MOST_LANDMARKS, MOST_CELLS = 3000, 3 * 10**8  # cells: samples × landmarks
@@ -22,32 +23,59 @@ def similarities(points: Tensor, landmarks: Tensor) -> Tensor:
     return torch.cdist(points, landmarks).square_().mul_(-_DECAY).clamp_min_(-30).exp_()
 
 
-class KernelHead(nn.Linear):
-    """A linear layer, plus a weighted sum of similarities to landmarks."""
+class Points(nn.Module):
+    """Features -> the points that the kernel compares: standardised, and shrunk until a typical one has length 1."""
 
     low: Tensor
     high: Tensor
     center: Tensor
     scale: Tensor
+    takes_roots: Tensor
+
+    def __init__(self, num_features: int) -> None:
+        super().__init__()
+        for name in "low", "high", "center", "scale":
+            self.register_buffer(name, torch.zeros(num_features))
+        self.register_buffer("takes_roots", torch.tensor(False))
+
+    @classmethod
+    def of(cls, features: Tensor, space: Space) -> "Points":
+        points = cls(features.shape[1])
+        points.low, points.high = space.low, space.high
+        if space.is_rectified:  # a few strong responses would decide every distance
+            points.takes_roots.fill_(True)
+            space = Space.of(points._evened(features).numpy(), np.arange(len(features)))
+        points.center, points.scale = space.center, space.scale * space.variances.sum().sqrt().clamp_min(1e-6)
+        return points
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self._evened(features).sub_(self.center).div_(self.scale)
+
+    def clipped(self, features: Tensor) -> Tensor:
+        return features.clamp(self.low, self.high)
+
+    def _evened(self, features: Tensor) -> Tensor:
+        return self.clipped(features).relu_().sqrt_() if self.takes_roots else self.clipped(features)
+
+
+class KernelHead(nn.Linear):
+    """A linear layer, plus a weighted sum of similarities to landmarks."""
+
     landmarks: Tensor
     coefficients: Tensor
 
     def __init__(self, num_features: int, num_classes: int, num_landmarks: int) -> None:
         super().__init__(num_features, num_classes)
-        for name in "low", "high", "center", "scale":
-            self.register_buffer(name, torch.zeros(num_features))
+        self.points = Points(num_features)
         self.register_buffer("landmarks", torch.zeros(num_landmarks, num_features))
         self.register_buffer("coefficients", torch.zeros(num_landmarks, num_classes))
         self.requires_grad_(False)
-
-    def points(self, features: Tensor) -> Tensor:
-        return features.clamp(self.low, self.high).sub_(self.center).div_(self.scale)
 
     def forward(self, features: Tensor) -> Tensor:
         near = [
             similarities(self.points(block), self.landmarks) @ self.coefficients for block in features.split(_BLOCK)
         ]
-        return super().forward(features.clamp(self.low, self.high)) + torch.cat(near)
+        return super().forward(self.points.clipped(features)) + torch.cat(near)
 
 
 def choose_landmarks(points: Tensor, seed: int) -> Tensor:

@@ -58,18 +58,15 @@ class Space:
         return head
 
     @property
-    def unit_scale(self) -> Tensor:
-        return self.scale * self.variances.sum().sqrt().clamp_min(1e-6)
-
-    def unit_points(self, features: Tensor) -> Tensor:
-        """[N, D]: standardised, and shrunk until a typical one is 1 from the centre."""
-        return self._standardised(features).div_(self.variances.sum().sqrt().clamp_min(1e-6))
+    def is_rectified(self) -> bool:
+        """As after a ReLU."""
+        return self.is_embedding and bool(self.center.min() >= 0)
 
     def points(self, features: Tensor) -> Tensor:
         """[N, D], for Euclidean distances."""
         if not self.is_embedding:
             return self._standardised(features)
-        if self.center.min() < 0:
+        if not self.is_rectified:
             return features - self.center
         # After a ReLU the length says how strongly the network responds, not to what.
         return nn.functional.normalize(features).sub_(nn.functional.normalize(self.center, dim=0))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dss_audit.judge import checks, classifier, pixels
 from dss_audit.judge.duplicates import find_copies
+from dss_audit.judge.evidence import FirstLook
 from dss_audit.judge.labelled import Labelled
 from dss_audit.judge.outliers import find_outliers
 from dss_audit.judge.similar import find_similar
@@ -70,7 +71,7 @@ class Study:
         kin_per_class = pd.Series(self.copies.kin).groupby(self.labels).nunique()
         judged = torch.tensor(kin_per_class.to_numpy() >= SMALLEST_JUDGED_CLASS)
         was_issue = np.bincount(self.items, self.train.was_issue.to_numpy()) > 0
-        suspects = find_suspects(logits, self.given, judged, frozen.clustered, torch.from_numpy(was_issue))
+        suspects = find_suspects(logits, self.given, judged, frozen.first_look, torch.from_numpy(was_issue))
 
         groups = pd.Series(self.copies.groups, self.train.index)
         groups = groups[groups.duplicated(keep=False)].rank(method="dense").astype("Int64")
@@ -93,14 +94,14 @@ class Study:
 
     def _held_out_issues(self, frozen: classifier.Classifier, judged: Tensor) -> pd.DataFrame:
         """Each split has a noise model of its own: test labels are often better than training labels."""
-        table, found = self.samples.table, []
+        table, found, look = self.samples.table, [], FirstLook(frozen.first_look.clustered)
         for name, split in table[(table.split != "train") & table.label.isin(self.classes)].groupby("split"):
             labels = torch.from_numpy(pd.Index(self.classes).get_indexer(split.label))
             given = Labelled(labels, torch.tensor(split.reviewed.to_numpy()), len(self.classes))
             logits = (
                 frozen.head(torch.from_numpy(self.features[split.index])) + given.log_shares - self.given.log_shares
             )
-            issues = self._issues(split, find_suspects(logits, given, judged, frozen.clustered), np.arange(len(split)))
+            issues = self._issues(split, find_suspects(logits, given, judged, look), np.arange(len(split)))
             found.append(issues[issues.is_issue].assign(split=name))
         if not found:
             return pd.DataFrame(columns=["path", "given_label", "suggested_label", "score", "is_issue", "split"])

@@ -1,8 +1,7 @@
 """From held-out logits to a ranking, and to how far down the ranking the wrong labels reach.
 
-noise.py ranks the labels, and careless.py says how likely a label of each rank is wrong. That is believed only on
-evidence: wrong labels explain the data clearly better than an unsure classifier does, or the classes form clusters
-that leave it few errors of its own.
+noise.py ranks the labels, careless.py says how likely a label of each rank is wrong, and evidence.py whether to
+believe that.
 """
 
 import math
@@ -12,7 +11,8 @@ import torch
 from scipy.special import logit
 from torch import Tensor
 
-from dss_audit.judge.careless import USELESS_ERRORS, Carelessness, fit_carelessness
+from dss_audit.judge.careless import fit_carelessness
+from dss_audit.judge.evidence import FirstLook, verdict
 from dss_audit.judge.labelled import Labelled
 from dss_audit.judge.noise import NoiseModel
 
@@ -24,8 +24,6 @@ _LEAST_FLAGGED = 0.15
 _UNJUDGED = _USUAL_IN_RARE_CLASS = 0.01
 _RARE_MARGIN = math.log(20)
 _MOST_WITHOUT_EVIDENCE = 0.015
-_MOST_DISPUTES, _HOPELESS_ERRORS, _HOPELESS_LEADS = 0.92, 0.66, 0.4  # as shares of blind guessing's
-_TOO_MANY = 1.4, 2  # times the errors that the leads suggest: with many classes, and with one
 _FEWEST_WRONG, _MOST_WRONG = 0.4, 2  # per expected one
 
 
@@ -39,7 +37,7 @@ class Suspects:
 
 
 def find_suspects(
-    logits: Tensor, given: Labelled, judged: Tensor, clustered: bool = False, was_issue: Tensor | None = None
+    logits: Tensor, given: Labelled, judged: Tensor, look: FirstLook, was_issue: Tensor | None = None
 ) -> Suspects:
     """`logits` [N, K] must come from models that never saw these labels. Only `judged` [K] classes are flagged."""
     noise, is_open = NoiseModel.of(logits, given), judged[given.labels] & ~given.reviewed
@@ -53,7 +51,7 @@ def find_suspects(
         score = score.index_put((ranked,), by_rank)
     chances = score.sigmoid()
 
-    has_evidence, can_tell = _verdict(careless, given, is_disputed, clustered, has_habits)
+    has_evidence, can_tell = verdict(careless, given, is_disputed, look, has_habits)
     flagged = _count_for_best_f1(chances) * can_tell
     if not has_evidence:
         score, flagged = plain_score, min(flagged, int(_MOST_WITHOUT_EVIDENCE * len(given)))
@@ -70,25 +68,6 @@ def find_suspects(
     least, most = max(least - 2 * math.sqrt(least), 0), min(most + 2 * math.sqrt(most), int((~given.reviewed).sum()))
     other = logits.scatter(1, given.labels[:, None], -torch.inf).argmax(1)
     return Suspects(score, other.where(is_issue, first), is_issue, (least / len(given), most / len(given)), can_tell)
-
-
-def _verdict(
-    careless: Carelessness, given: Labelled, is_disputed: Tensor, clustered: bool, has_habits: bool
-) -> tuple[bool, bool]:
-    """Whether there is evidence of wrong labels, and whether the features can tell them from right ones."""
-    if_right, by_leads = careless.errors_if_all_right, careless.errors_by_leads
-    disputes = is_disputed.float().mean().item() / given.blind_errors + 2.5 / math.sqrt(len(given))
-    if (disputes > _MOST_DISPUTES and if_right > USELESS_ERRORS) or (
-        if_right > _HOPELESS_ERRORS and by_leads > _HOPELESS_LEADS
-    ):
-        return False, False
-    seen, expected = (each * given.blind_errors * len(given) for each in (if_right, by_leads))
-    too_many = _TOO_MANY[0] * given.blind_errors + _TOO_MANY[1] * (1 - given.blind_errors)
-    are_too_many = seen > max(too_many * expected, expected + 2 * math.sqrt(expected) + 1)
-    shown = careless.explains_labels or (clustered and are_too_many)
-    if shown and careless.own_errors < USELESS_ERRORS:
-        return True, True
-    return has_habits and if_right < USELESS_ERRORS, if_right < USELESS_ERRORS
 
 
 def _count_for_best_f1(chances: Tensor) -> int:

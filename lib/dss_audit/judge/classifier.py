@@ -69,7 +69,8 @@ def cross_fit(
     else:  # where the kernel does better on the labels as given, the plane's misfit has passed for wrong labels
         gain = (plane - curved) / max(given.blind_errors - curved, 0.1)
         doubt = float(np.interp(gain, _KERNEL_GAINS, (0, 1)))
-    sizes, look = _true_sizes(logits, given, noise), FirstLook.of(logits, given, min(curved, plane), gain)
+    sizes = _true_sizes(logits, given, noise)
+    look = FirstLook.of(logits, given, min(curved, plane), gain, features.shape[1])
     for done in range(_ROUNDS):
         targets = _likely_classes(logits, given, noise, sizes).lerp_(as_given, doubt)
         near = ridge.held_out(targets)

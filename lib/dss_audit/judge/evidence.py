@@ -19,6 +19,7 @@ _HOPELESS, _HOPELESS_AT_FIRST = (0.66, 0.4), (0.72, 0.33)
 # Times the errors that the leads suggest: with many classes, and with one.
 _TOO_MANY_FOR_CLUSTERS, _TOO_MANY_FOR_SELECTION = (1.4, 2), (1.25, 1.55)
 _MOST_KERNEL_GAIN, _MOST_LEADS = 0.04, 0.37
+_FEWEST_FEATURES = 20  # in fewer, relabelling lengthens the leads so much that they suggest far too few errors
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,17 @@ class FirstLook:
 
     clustered: bool = False
     hopeless: bool = False
-    kernel_gain: float | None = None  # how many more labels the kernel predicts, as a share of those beyond chance
+    misfit: bool = False  # the kernel does clearly better, so what look like habits may be the plane's own errors
+    selection_pays: bool = False
 
     @classmethod
-    def of(cls, logits: Tensor, given: Labelled, disputes: float, kernel_gain: float | None) -> "FirstLook":
-        """`logits` and `disputes`, a share of the labels, are held out."""
+    def of(cls, logits: Tensor, given: Labelled, disputes: float, kernel_gain: float | None, width: int) -> "FirstLook":
+        """`logits` and `disputes`, a share of the labels, are held out. Without a `kernel_gain` no plane is in use."""
         errors = disputes / given.blind_errors, leads.own_errors(logits, given)
-        return cls(leads.are_clustered(logits), _exceed(errors, _HOPELESS_AT_FIRST), kernel_gain)
+        misfit = kernel_gain is not None and kernel_gain > _MOST_KERNEL_GAIN
+        # On right labels the kernel beats DSS's head, which leaves the hard ones out. Wrong labels reverse that.
+        selection_pays = kernel_gain is not None and not misfit and width >= _FEWEST_FEATURES
+        return cls(leads.are_clustered(logits), _exceed(errors, _HOPELESS_AT_FIRST), misfit, selection_pays)
 
 
 def verdict(
@@ -51,17 +56,15 @@ def verdict(
         most = (factors[0] * blind + factors[1] * (1 - blind)) * expected
         return seen > max(most, expected + 2 * math.sqrt(expected) + 1)
 
-    # On right labels the kernel beats DSS's head, which leaves the hard ones out. Wrong labels reverse that.
-    selection_pays = first.kernel_gain is not None and first.kernel_gain < _MOST_KERNEL_GAIN
     shown = (
         careless.explains_labels
         or (first.clustered and are_too_many(_TOO_MANY_FOR_CLUSTERS))
-        or (selection_pays and by_leads < _MOST_LEADS and are_too_many(_TOO_MANY_FOR_SELECTION))
+        or (first.selection_pays and by_leads < _MOST_LEADS and are_too_many(_TOO_MANY_FOR_SELECTION))
     )
     if shown and careless.own_errors < USELESS_ERRORS:
         return True, True
     can_tell = if_right < USELESS_ERRORS
-    return can_tell and has_habits and (selection_pays or first.kernel_gain is None), can_tell
+    return can_tell and has_habits and not first.misfit, can_tell
 
 
 def _exceed(values: tuple[float, float], limits: tuple[float, float]) -> bool:

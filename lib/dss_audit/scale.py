@@ -1,4 +1,4 @@
-"""Time and peak memory of `fit`, each in a fresh process: python -m dss.speed.own_scale [images | NxK ...]."""
+"""Time and peak memory of `fit` in fresh processes: python -m dss.speed.own_scale [images|photos|NxK ...]."""
 
 import argparse
 import resource
@@ -19,6 +19,7 @@ from dss_io.noise import symmetric
 from dss_io.sets.cifar import read_cifar, read_human_labels
 
 _IMAGES, _DIMENSIONS = 5000, 384
+_PHOTOS, _PHOTO_SIZE = 300, (4000, 3000)
 
 
 def fit_list(folder: Path) -> str:
@@ -36,14 +37,17 @@ def fit_features(folder: Path, count: int, num_classes: int) -> str:
     return _with_usage(f"F1 {2 * (flagged & wrong).sum() / (flagged.sum() + wrong.sum()):.3f}.")
 
 
-def time_images(folder: Path, data_dir: Path) -> None:
-    """CIFAR-10 files with the worst human labels, then again with the true ones."""
-    cifar = read_cifar("cifar10", data_dir)
-    for row, image in enumerate(cifar.train_images[-_IMAGES:]):
-        Image.fromarray(image.transpose(1, 2, 0)).save(folder / f"{row}.png")
+def time_images(folder: Path, data_dir: Path, are_large: bool) -> None:
+    """CIFAR-10 files with the worst human labels, then again with the true ones. Large ones are grainy JPEGs."""
+    cifar, (count, suffix) = read_cifar("cifar10", data_dir), (_PHOTOS, "jpg") if are_large else (_IMAGES, "png")
+    grain = Image.effect_noise(_PHOTO_SIZE, 40).convert("RGB")
+    for row, pixels in enumerate(cifar.train_images[-count:]):
+        image = Image.fromarray(pixels.transpose(1, 2, 0))
+        image = Image.blend(image.resize(_PHOTO_SIZE), grain, 0.15) if are_large else image
+        image.save(folder / f"{row}.{suffix}", quality=90)
     worst = read_human_labels("cifar10", "worst", data_dir, cifar.train_labels)
-    for name, labels in {f"{_IMAGES} images": worst, "rerun, corrected": cifar.train_labels}.items():
-        lines = [f"{row}.png,{cifar.classes[label]}\n" for row, label in enumerate(labels[-_IMAGES:])]
+    for name, labels in {f"{count} {suffix} files": worst, "rerun, corrected": cifar.train_labels}.items():
+        lines = [f"{row}.{suffix},{cifar.classes[label]}\n" for row, label in enumerate(labels[-count:])]
         (folder / "labels.csv").write_text("path,label\n" + "".join(lines))
         _measure(name, fit_list, folder)
 
@@ -63,12 +67,12 @@ def _with_usage(outcome: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=["images", "20000x100", "200000x100", "50000x1000"])
+    parser.add_argument("jobs", nargs="*", default=["images", "photos", "20000x100", "200000x100", "50000x1000"])
     parser.add_argument("--data-dir", help="where CIFAR-10 is, or gets downloaded to")
     arguments = parser.parse_args()
     for job in arguments.jobs:
         with tempfile.TemporaryDirectory() as folder:
-            if job == "images":
-                time_images(Path(folder), folder_or_default(arguments.data_dir, "data"))
+            if job in ("images", "photos"):
+                time_images(Path(folder), folder_or_default(arguments.data_dir, "data"), job == "photos")
             else:
                 _measure(job, fit_features, Path(folder), *map(int, job.split("x")))

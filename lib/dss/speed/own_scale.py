@@ -1,4 +1,4 @@
-"""Time and peak memory of `dss.fit`: python -m dss.speed.own_scale [images | NxK ...]."""
+"""Time and peak memory of `dss.fit`: python -m dss.speed.own_scale [images|photos|NxK ...]."""
 
 from dss_audit.scale import main
 

@@ -5,12 +5,12 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.15
   - pip
   - pip:
-      - torch==2.14.1
-      - torchvision==0.29.1
-      - timm==1.0.32
+      - torch==2.16.0
+      - torchvision==0.29.2
+      - timm==1.1.0
       - open_clip_torch==4.3.0
       - jupyter==1.1.1
       - papermill==2.7.0

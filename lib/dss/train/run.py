@@ -110,7 +110,7 @@ class Run:
         values = [value.item() for value in row.values()]
         self.metrics.append({name: None if math.isnan(x) else round(x, 4) for name, x in zip(row, values, strict=True)})
         if len(self._tracked):
-            self._trajectories.append((255 * first.dss.probs[self._tracked]).round().byte().cpu())
+            self._trajectories.append((255 * first.dss.probs[self._tracked.tolist()]).round().byte().cpu())
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What the figures need of a run that has just ended."""

@@ -57,4 +57,4 @@ def _prior(config: Config, splits: Splits) -> list[float] | None:
     else:  # the paper's small clean validation set
         labels = splits.val.labels if splits.val.true_labels is None else splits.val.true_labels
     # At zero, a class that a small sample happens to miss could never be selected.
-    return np.bincount(labels, minlength=len(splits.classes)).clip(min=1).tolist()
+    return np.bincount(labels, minlength=len(splits.classes)).clip(min=1).astype(float).tolist()

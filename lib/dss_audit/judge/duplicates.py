@@ -38,7 +38,7 @@ def find_copies(table: pd.DataFrame, points: Tensor) -> Copies:
     firsts = np.unique(distinct, return_index=True)[1]
     if len(firsts) <= _AFTER + 1:
         return Copies(distinct, distinct)
-    table, points = table.iloc[firsts], points if len(firsts) == len(points) else points[firsts]
+    table, points = table.iloc[firsts], points if len(firsts) == len(points) else points[torch.from_numpy(firsts)]
     distances, rows = among_themselves(points, min(_NEIGHBOURS, len(points) - 1))
     labels = pd.factorize(table.label)[0]
     pairs, ratios = _close_pairs(distances, rows, _classmate_distance(points, labels))

@@ -79,7 +79,7 @@ class KernelHead(nn.Linear):
 
 
 def choose_landmarks(points: Tensor, seed: int) -> Tensor:
-    searched = points[derive(seed, "landmarks").permutation(len(points))[:_MOST_SEARCHED]]
+    searched = points[torch.from_numpy(derive(seed, "landmarks").permutation(len(points))[:_MOST_SEARCHED])]
     count = min(MOST_LANDMARKS, MOST_CELLS // len(points))
     return searched[nearest(searched[:count], searched, min(_SAMPLES_PER_LANDMARK, len(points)))[1]].mean(1)
 

@@ -44,7 +44,7 @@ def among_themselves(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def _cell_directions(points: Tensor) -> Tensor:
     """Spherical k-means. In many dimensions the plain kind gives nearly all points to the few centres near the mean."""
     count = len(points) // _CELL_SIZE
-    sample = points[derive(0, "cells").permutation(len(points))[: 50 * count]]
+    sample = points[torch.from_numpy(derive(0, "cells").permutation(len(points))[: 50 * count])]
     centers = normalize(sample[:count])
     for _ in range(3):
         centers = normalize(centers.index_add(0, nearest(sample, centers, 1)[1][:, 0], sample))

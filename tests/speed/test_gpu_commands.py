@@ -39,6 +39,10 @@ def test_the_check(run, tmp_path):
     assert rows["Kernel"].count() == 10 and "says nothing about a GPU" in report
 
 
+def test_fit_needs_none_of_them_for_arrays(run):
+    subprocess.run([sys.executable, "-c", "from dss import fit"], check=True)
+
+
 def test_the_check_notices_a_fast_path_that_trains_otherwise(monkeypatch):
     make = agreement._run
 

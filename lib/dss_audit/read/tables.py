@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from bs4.dammit import UnicodeDammit
 from PIL import Image
 
 from dss_audit.read import arrow, titles
@@ -66,6 +65,8 @@ def load_table(
         elif suffix in (".xlsx", ".xlsm"):
             table = Table(_below_header(_sheet(file), names_an_image, asked), file.name)
         else:
+            from bs4.dammit import UnicodeDammit
+
             with file.open("rb") as stream:
                 content = b"".join(stream.readlines(GLANCE_BYTES)) if glance else stream.read()
             decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])

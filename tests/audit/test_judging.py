@@ -99,7 +99,7 @@ def test_the_model_follows_curved_classes_that_overlap(fit):
         return features, true
 
     (features, true), test = curved(0), curved(1)
-    best = max(LogisticRegression(C=c).fit(features, true).score(*test) for c in (0.01, 0.1, 1))
+    best = max(LogisticRegression(alpha=a).fit(features, true).score(*test) for a in (100, 10, 1))
     assert (fit(features, true).model.predict_proba(test[0]).argmax(1) == test[1]).mean() > best + 0.03
 
 
@@ -123,7 +123,7 @@ def test_useless_features_flag_nothing_and_say_so(fit):
 def test_the_model_against_tuned_logistic_regression(fit, rate, least_lead):
     (features, true), test = gaussians([60] * 10, 3), gaussians([2000] * 10, 3, seed=2)
     given = flipped(true, rate)
-    models = [make_pipeline(StandardScaler(), LogisticRegression(C=c)) for c in (0.001, 0.01, 0.1, 1)]
+    models = [make_pipeline(StandardScaler(), LogisticRegression(alpha=a)) for a in (1000, 100, 10, 1)]
     best = max(model.fit(features, given).score(*test) for model in models)
     assert (fit(features, given).model.predict_proba(test[0]).argmax(1) == test[1]).mean() > best + least_lead
 

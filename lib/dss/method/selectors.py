@@ -24,6 +24,12 @@ def top_class(scores: Tensor) -> Tensor:
     return torch.from_numpy(scores.detach().numpy().argmax(1)) if by_numpy else scores.argmax(1)
 
 
+def rank_in_class(values: Tensor, labels: Tensor) -> Tensor:
+    """Each sample's place among those with its label, from 0 for the lowest value. Ties go by position."""
+    order, sizes = values.argsort(stable=True), labels.bincount()
+    return order[labels[order].argsort(stable=True)].argsort() - (sizes.cumsum(0) - sizes)[labels]
+
+
 def everything(probs: Tensor, labels: Tensor) -> Tensor:
     """No selection: plain cross-entropy."""
     return torch.ones_like(labels, dtype=torch.bool)

@@ -29,11 +29,8 @@ def dss_config(reviewed: np.ndarray, **settings: Any) -> Config:
 
 def base_keeping_every_class(reviewed: np.ndarray, probs: Tensor, labels: Tensor) -> Tensor:
     """BASE, the reviewed labels, and each class's most confident third: a class that is dropped never comes back."""
-    order = selectors.label_confidence(probs, labels).argsort(descending=True, stable=True)
-    order = order[labels[order].argsort(stable=True)]
-    sizes = torch.bincount(labels)
-    rank_in_class = order.argsort() - (sizes.cumsum(0) - sizes)[labels]
-    kept = (rank_in_class < _LEAST_KEPT * sizes[labels]) | torch.as_tensor(reviewed, device=labels.device)
+    rank = selectors.rank_in_class(-selectors.label_confidence(probs, labels), labels)
+    kept = (rank < _LEAST_KEPT * labels.bincount()[labels]) | torch.as_tensor(reviewed, device=labels.device)
     return selectors.base(probs, labels) | kept
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from dss import Batch, Learner, Objective
 from dss.method.losses import contrastive_loss, pseudo_labels
+from dss.method.selectors import rank_in_class
 from dss_paper.baselines.divergence import jensen_shannon
 
 
@@ -100,9 +101,5 @@ def select(probs: Tensor, labels: Tensor) -> tuple[Tensor, float, Tensor]:
     """Which samples keep their labels, the share R below the mean divergence, and each label's weight."""
     divergence = jensen_shannon(probs, labels) * math.log(2)
     share = max((divergence < divergence.mean()).float().mean().item(), 1 / len(labels))
-    order = divergence.argsort(stable=True)
-    order = order[labels[order].argsort(stable=True)]
-    sizes = labels.bincount()
-    rank_in_class = order.argsort() - (sizes.cumsum(0) - sizes)[labels]
     per_class = max(1, int(share * len(labels) / probs.shape[1]))
-    return rank_in_class < per_class, share, torch.where(divergence < 0.5, 1, 1 - divergence)
+    return rank_in_class(divergence, labels) < per_class, share, torch.where(divergence < 0.5, 1, 1 - divergence)

@@ -1,5 +1,7 @@
 """The user's own selector, objective, backbone or data set, as a value of a config. See docs/extending.md."""
 
+import copyreg
+import operator
 import os
 import runpy
 import sys
@@ -7,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dss_io.digest import Digest
+from dss_io.digest import LAZY_IMPORT, Digest, resolved
 from dss_io.parameters import refuse_unknown
 
 
@@ -39,6 +41,7 @@ class Custom(str):
         """Another process gets the code that runs here, whatever the files on its own disk say."""
         import cloudpickle
 
+        copyreg.pickle(LAZY_IMPORT, lambda lazy: (operator.getitem, ([resolved(lazy)], 0)))
         for module in (digest := Digest(self.source)).modules.values():
             cloudpickle.register_pickle_by_value(module)
         modules = {name: module for name, module in digest.modules.items() if digest.has_met(module)}

@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import sys
 import sysconfig
+import types
 from collections.abc import Iterator
 from contextlib import suppress
 from types import CodeType, EllipsisType, FunctionType, ModuleType, NoneType
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
+LAZY_IMPORT: Any = getattr(types, "LazyImportType", type("Absent", (), {}))  # from Python 3.15 on
 _THIS_PROJECT = ("dss", "dss_audit", "dss_io", "dss_paper")
 
 
@@ -33,7 +35,9 @@ class Digest:
         return id(thing) in self._seen
 
     def _add(self, thing: Any) -> None:
-        if isinstance(thing, np.ndarray) and thing.dtype != object:
+        if isinstance(thing, LAZY_IMPORT):
+            self._add(resolved(thing))
+        elif isinstance(thing, np.ndarray) and thing.dtype != object:
             self._add((thing.dtype.str, thing.shape))
             self._hash.update(np.ascontiguousarray(thing).reshape(-1).view(np.uint8).data)
         elif type(thing) in (str, bytes, int, float, complex, bool, NoneType, EllipsisType):
@@ -85,14 +89,25 @@ class Digest:
             return name, _closure(thing) if is_function and "<locals>" in name else []
         if home is not None and home.__name__ != "__main__":
             self.modules[home.__name__] = home
+        for pending in sorted(getattr(sys, "lazy_modules", ())) if isinstance(thing, ModuleType) else ():
+            if pending.startswith(f"{thing.__name__}."):  # `lazy import a.b` gives a without b
+                with suppress(ImportError):
+                    __import__(pending)
         members = {name: value for name, value in vars(thing).items() if callable(value) or name[:2] != "__"}
         if not is_function:
-            members.pop("_abc_impl", None)
+            for name in "_abc_impl", "__annotate_func__":  # the last leads to the class's line number
+                members.pop(name, None)
             return members, getattr(thing, "__bases__", None)
         codes = list(_nested(thing.__code__))
         read = {name: thing.__globals__[name] for code in codes for name in code.co_names if name in thing.__globals__}
         imported = [module for code in codes for module in _imports(code, thing.__globals__)]
         return thing.__code__, thing.__defaults__, thing.__kwdefaults__, _closure(thing), members, read, imported
+
+
+def resolved(lazy_import: Any) -> Any:
+    """None for what is not installed, which may never be used."""
+    with suppress(ImportError):
+        return lazy_import.resolve()
 
 
 def _is_installed(module: ModuleType) -> bool:

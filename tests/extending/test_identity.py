@@ -17,6 +17,8 @@ READS = {
     "a value of a module": "import helpers\ndef pick(p, y): return p.amax(1) > helpers.CUT",
     "an imported function": "from helpers import cut\ndef pick(p, y): return p.amax(1) > cut()",
     "an import inside": "def pick(p, y):\n    from helpers import CUT\n    return p.amax(1) > CUT",
+    "a lazy import": "lazy import helpers\ndef pick(p, y): return p.amax(1) > helpers.CUT",
+    "a lazily imported function": "lazy from helpers import cut\ndef pick(p, y): return p.amax(1) > cut()",
     "a base class": "import helpers\nclass pick(helpers.Base): pass",
     "a decorated function": "import helpers, torch\n@torch.no_grad()\ndef pick(p, y): return p.amax(1) > helpers.CUT",
 }
@@ -53,11 +55,29 @@ def test_an_edit_to_an_imported_module_gives_another_key(config_from, code):
     assert first == again != edited
 
 
+def test_a_lazily_imported_submodule_counts(config_from, tmp_path):
+    (tmp_path / "tools").mkdir()
+    (tmp_path / "tools" / "__init__.py").touch()
+    keys = []
+    for cut in 0.3, 0.6:
+        (tmp_path / "tools" / "cuts.py").write_text(f"CUT = {cut}")
+        keys.append(record_key(config_from("lazy import tools.cuts\ndef pick(p, y): return p > tools.cuts.CUT", 0)))
+        del sys.modules["tools"], sys.modules["tools.cuts"]
+    assert keys[0] != keys[1]
+
+
+def test_moving_a_class_with_annotations_keeps_its_key(config_from):
+    code = "import helpers\nclass pick(helpers.Base):\n    cut: float = 0.5"
+    assert record_key(config_from(code, 0.3)) == record_key(config_from("\n\n" + code, 0.3))
+
+
+@pytest.mark.parametrize("way", ["an import inside", "a lazy import"])
 def test_a_worker_process_trains_the_code_that_was_named_though_its_file_has_changed(
-    config_from, tmp_path, monkeypatch
+    config_from, tmp_path, monkeypatch, way
 ):
-    grid = [config_from(READS["an import inside"], 0.3).but(seed=seed) for seed in (1, 2)]
+    grid = [config_from(READS[way], 0.3).but(seed=seed) for seed in (1, 2)]
     here = dss.run_grid(grid, tmp_path / "here", device="cpu")
+    grid = [config_from(READS[way], 0.3).but(seed=seed) for seed in (1, 2)]  # no import of these has been used
     (tmp_path / "helpers.py").write_text(HELPERS.format(0.9))
     monkeypatch.setattr("dss.grid.workers.local_devices", lambda *_: [tiny.CPU] * 2)
     tiny.assert_same_records(dss.run_grid(grid, tmp_path / "there"), here)

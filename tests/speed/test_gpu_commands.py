@@ -39,7 +39,7 @@ def test_the_check(run, tmp_path):
     assert rows["Kernel"].count() == 10 and "says nothing about a GPU" in report
 
 
-def test_fit_needs_none_of_them_for_arrays(run):
+def test_fit_imports_without_the_lacking_packages(run):
     subprocess.run([sys.executable, "-c", "from dss import fit"], check=True)
 
 

@@ -13,9 +13,12 @@ from dss_audit.judge.duplicates import find_copies
 from dss_audit.judge.evidence import FirstLook
 from dss_audit.judge.labelled import Labelled
 from dss_audit.judge.outliers import find_outliers
+from dss_audit.judge.shards import are_shards
 from dss_audit.judge.similar import find_similar
 from dss_audit.judge.space import Space
 from dss_audit.judge.suspects import SMALLEST_JUDGED_CLASS, Suspects, find_suspects
+from dss_audit.read.folders import ADVICE
+from dss_audit.read.names import some
 from dss_audit.read.samples import Samples
 
 _TYPICAL_SHOWN = 4
@@ -50,6 +53,11 @@ class Study:
         reviewed = np.bincount(self.items, self.train.reviewed.to_numpy()) > 0
         self.given = Labelled(torch.from_numpy(self.labels[self.firsts]), torch.from_numpy(reviewed), len(self.classes))
         self.inputs = self.per_item(own)
+        if samples.may_be_shards and are_shards(points[self.firsts], self.given):
+            raise ValueError(
+                f"The folders {some(self.classes)} seem to be parts of a data set, not classes: their images are no "
+                f"more alike than any others. {ADVICE}"
+            )
         self.is_outlier = find_outliers(self.space.directions(self.inputs), self.given.labels).numpy()[self.items]
         if flat is not None:
             self.is_outlier |= pixels.find_blanks(list(self.train.picture), points, self.space.points(flat))

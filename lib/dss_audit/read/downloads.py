@@ -9,9 +9,10 @@ import pandas as pd
 from dss_audit.read import lists, tables
 from dss_audit.read.columns import Asked, NoImages
 from dss_audit.read.folders import LEVELS, NO_CLASS, read_class_folders
+from dss_audit.read.labels import is_unlabelled
 from dss_audit.read.lists import Listed
 from dss_audit.read.locate import Locator
-from dss_audit.read.names import some, split_of
+from dss_audit.read.names import are_numbered, some, split_of
 from dss_audit.read.samples import Samples
 from dss_audit.read.search import Found, search_tables
 from dss_audit.write.outputs import OUTPUT_NAMES, REPORT
@@ -81,6 +82,7 @@ def _from_folders(root: Path, images: Sequence[str]) -> Samples:
             f"{root} has {len(images):,} images{in_class}, but training needs at least 2 classes. Give a folder with "
             "one folder for each class, or a table of labels with image_root. Unpack any archive first."
         )
+    samples.may_be_shards = are_numbered([name for name in samples.classes if not is_unlabelled(name)])
     return samples
 
 
@@ -117,6 +119,7 @@ def _join(root: Path, by_folder: Samples, by_table: Samples) -> None:
     by_folder.table = pd.concat([table, added], ignore_index=True).astype(table.dtypes)
     by_folder.skipped = [(path, reason) for path, reason in by_folder.skipped if path not in added.index]
     by_folder.skipped += by_table.skipped
+    by_folder.may_be_shards = False
 
 
 def _hold_out(root: Path, samples: Samples, others: Sequence[Listed]) -> None:

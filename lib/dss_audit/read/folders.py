@@ -12,7 +12,7 @@ from dss_audit.read.samples import Samples
 
 LEVELS = ("folder", "subfolder")  # values of label_column that say where the classes are
 NO_CLASS = "it is not in a class folder"
-_ADVICE = (
+ADVICE = (
     "Give the folder that holds the class folders, or a table of labels with image_root. "
     "If these are the classes, say so with label_column='folder'."
 )
@@ -34,7 +34,7 @@ def read_class_folders(root: Path, images: Sequence[str], level: str | None) -> 
         _refuse_false_classes(root, [rest for split, rest in layout.values() if split == "train"])
         training = [(rest, image) for image, split, rest in rows if split == "train" and not is_unlabelled(rest[0])]
         if copied := copies.copied_classes(training):
-            raise ValueError(f"In {root}, the images of {some(copied)} are copies of another folder's. {_ADVICE}")
+            raise ValueError(f"In {root}, the images of {some(copied)} are copies of another folder's. {ADVICE}")
     samples = Samples.of(
         path=[image for image, _, _ in rows],
         picture=[Path(image) for image, _, _ in rows],
@@ -67,7 +67,7 @@ def _by_split(root: Path, folders: dict[str, _Parts], is_sure: bool) -> tuple[_L
     flat, notices = sorted(set(named) - nested), []
     if not any(named.get(top) == "train" for top in nested):
         if not is_sure and flat and (set(flat) == tops or (len(flat) > 1 and "train" in map(named.get, flat))):
-            raise ValueError(f"{root} has the splits {some(flat)}, but no class folders in them. {_ADVICE}")
+            raise ValueError(f"{root} has the splits {some(flat)}, but no class folders in them. {ADVICE}")
         # Trains are a class as well as a split, and so is what is valid.
         classes = [top for top in flat if is_sure or top.lower() in ("train", "valid")]
         notices += [f"{top} holds images and no class folders, so it is taken as a class." for top in classes]
@@ -116,7 +116,7 @@ def _refuse_false_classes(root: Path, folders: Sequence[_Parts]) -> None:
     for name, below in inside.items():
         if len(again := (below & inside.keys()) - {name}) > (name in with_own_images):
             raise ValueError(
-                f"In {root}, the folder {name!r} holds the classes {some(sorted(again))} again. Move it. {_ADVICE}"
+                f"In {root}, the folder {name!r} holds the classes {some(sorted(again))} again. Move it. {ADVICE}"
             )
     below_all = Counter(name for below in inside.values() for name in below)
     shared = sorted(name for name, count in below_all.items() if count == len(inside) > 1)
@@ -127,7 +127,7 @@ def _refuse_false_classes(root: Path, folders: Sequence[_Parts]) -> None:
     ]
     if parts_of_one and len(inside) > 1 and (len(inside) <= 10 or 2 * len(parts_of_one) > len(inside)):
         raise ValueError(
-            f"In {root}, {some(parts_of_one)} seem to be parts of a data set, not classes. {_ADVICE}{or_below}"
+            f"In {root}, {some(parts_of_one)} seem to be parts of a data set, not classes. {ADVICE}{or_below}"
         )
     # Folders below the classes are often years or batches, which have numbers.
     is_numbered = all(any(map(str.isdigit, name)) for name in shared) and not any(map(str.isdigit, "".join(inside)))

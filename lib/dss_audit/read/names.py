@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 _SPLITS = dict.fromkeys(["training", "train"], "train") | dict.fromkeys(
@@ -53,6 +53,14 @@ def is_container(name: str) -> bool:
 def is_shard(name: str) -> bool:
     """Such as `part_2`, or a day."""
     return bool(_SHARD.fullmatch(name.lower()) or re.fullmatch(r"20\d\d[-_.]\d\d[-_.]\d\d", name))
+
+
+def are_numbered(names: Sequence[str]) -> bool:
+    """Such as `00017`, `disk3` or `100CANON`, or the start of a hash: they differ in nothing but a number."""
+    if all(re.fullmatch("[0-9a-f]{1,2}", name.lower()) for name in names):
+        return not "".join(names).isalpha()
+    words = set(map(letters, names))
+    return len(words) == 1 and not re.search("class|label|categor", words.pop())
 
 
 def data_set_name(path: Path) -> str:

@@ -30,6 +30,7 @@ class Samples:
     features: np.ndarray | None = None
     name: str = ""  # of the data set
     origin: str = ""  # where the labels were found
+    may_be_shards: bool = False  # the labels are numbered folders, and nothing else says that those are classes
 
     @classmethod
     def of(cls, **columns: object) -> "Samples":

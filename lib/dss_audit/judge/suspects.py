@@ -63,8 +63,8 @@ def find_suspects(
     expected, disputed = chances.sum().item(), int((is_disputed & is_open).sum())
     least = _FEWEST_WRONG * expected * has_evidence
     # A review takes out the errors that show, and with them the sign of those that do not.
-    hidden = (is_issue.sum() + given.reviewed.sum() / 2).item() * bool(given.reviewed.any())
-    most = max(min(_MOST_WRONG * expected + hidden, disputed) if can_tell else disputed, expected, int(is_issue.sum()))
+    most = min(_MOST_WRONG * expected, disputed) if can_tell and not given.reviewed.any() else disputed
+    most = max(most, expected, int(is_issue.sum()))
     least, most = max(least - 2 * math.sqrt(least), 0), min(most + 2 * math.sqrt(most), int((~given.reviewed).sum()))
     other = logits.scatter(1, given.labels[:, None], -torch.inf).argmax(1)
     return Suspects(score, other.where(is_issue, first), is_issue, (least / len(given), most / len(given)), can_tell)

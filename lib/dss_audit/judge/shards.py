@@ -14,7 +14,7 @@ _SIGNIFICANT = 3  # standard errors
 
 
 def are_shards(points: Tensor, given: Labelled) -> bool:
-    """Whether an image's nearest neighbours share its label no more than by chance, in a set large enough to show it."""
+    """Whether an image's nearest neighbours share its label no more than by chance, in a set that is large enough."""
     rows = torch.from_numpy(derive(0, "shards").permutation(len(given))[:_MOST_SEARCHED])
     points, given = points[rows], given[rows]
     mates = given.sizes[given.labels] - 1

@@ -11,6 +11,7 @@ from dss_io.seeding import derive, seeded_torch
 _MOST_CELLS = 10**7  # that statistics are taken from
 _MOST_AXES = 1024
 _NARROWEST_EMBEDDING = 64
+_MOST_SPREAD = 2  # of an embedding's column, over the usual one's
 _BLOCK = 8192
 
 
@@ -37,10 +38,12 @@ class Space:
         tame = torch.from_numpy(sample).clamp_(low, high)
         center, spread = tame.mean(0), tame.std(0, correction=0)
         scale = torch.maximum(spread, span / 6).where(span > 0, torch.inf)  # a column that is seldom on stays small
-        with seeded_torch(rng):
-            _, singular, axes = torch.svd_lowrank((tame - center) / scale, min(*tame.shape, _MOST_AXES), niter=1)
         in_one_unit = (span > 0).any() and span.max() < 30 * span[span > 0].median()
         is_embedding = bool(len(span) >= _NARROWEST_EMBEDDING and in_one_unit)
+        if is_embedding:  # a column that varies less says less; only the very largest must not drown the others
+            scale = scale.clamp_min(_MOST_SPREAD * scale[span > 0].median())
+        with seeded_torch(rng):
+            _, singular, axes = torch.svd_lowrank((tame - center) / scale, min(*tame.shape, _MOST_AXES), niter=1)
         return cls(low, high, center, scale, axes, singular.square() / len(tame), is_embedding)
 
     def coordinates(self, features: Tensor) -> Tensor:

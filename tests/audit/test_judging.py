@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import dss
-from dss_audit.judge import kernel, leads, neighbours
-from dss_audit.judge.evidence import FirstLook
+from dss_audit.judge import kernel, neighbours
+from dss_audit.judge.evidence import FirstLook, sure_disputes
 from dss_audit.judge.labelled import Labelled
 from dss_audit.judge.suspects import find_suspects
 from dss_io.noise import symmetric
@@ -41,13 +41,20 @@ def fit(tmp_path):
     return lambda *data, **options: dss.fit(*data, out=tmp_path / "out", epochs=8, **options)
 
 
+def judged(logits, given, true):
+    """As if a second classifier differed from this one on two thirds as many samples as it gets wrong."""
+    errors = (logits.argmax(1).numpy() != true).mean() / given.blind_errors
+    look = FirstLook(sure_disputes(logits, given), 2 / 3 * errors)
+    return find_suspects(logits, given, torch.ones(given.num_classes, dtype=torch.bool), look)
+
+
 def suspects_of(distance, given_from):
     """On the exact logits, three times too sharp, so that only the judging is tested."""
     features, true = gaussians([1000] * 10, distance)
     given = given_from(true)
     labelled = Labelled(torch.tensor(given), torch.zeros(len(true), dtype=torch.bool), 10)
     logits = 3 * distance * torch.tensor(features[:, :10])
-    return find_suspects(logits, labelled, torch.ones(10, dtype=torch.bool), FirstLook()), given != true
+    return judged(logits, labelled, true), given != true
 
 
 @pytest.mark.parametrize("distance", [2.2, 3.5])
@@ -72,8 +79,7 @@ def test_errors_on_hard_images_are_found_where_the_classes_form_clusters():
     wrong = rng.random(1000) < 1 / (1 + np.exp(1.2 * lead))  # labels that an unsure classifier would explain as well
     logits = torch.tensor(np.eye(2)[true] * lead[:, None], dtype=torch.float32)
     given = Labelled(torch.tensor(true ^ wrong), torch.zeros(1000, dtype=torch.bool), 2)
-    found = find_suspects(logits, given, torch.ones(2, dtype=torch.bool), FirstLook(leads.are_clustered(logits)))
-    assert f1_score(wrong, found.is_issue) > 0.75
+    assert f1_score(wrong, judged(logits, given, true).is_issue) > 0.75
 
 
 def test_a_habit_of_calling_one_class_another_is_found(fit):

@@ -17,14 +17,12 @@ from dss_audit.judge import leads
 from dss_audit.judge.labelled import Labelled
 from dss_audit.judge.noise import NoiseModel, softmax
 
-USELESS_ERRORS = 0.6  # as a share of blind guessing's
 _SHARPER = 2 ** torch.linspace(0, 4, 25)  # than the fit without any wrong label
 _GUESSES = (2.4, 5.7)  # temperatures
 _PRIOR_COUNTS = torch.tensor([3, 0.1, 0.1, 0.1])  # of right labels, the guesses and slips
 _LEADS_ERROR = 0.18  # the deviation of the log of the error rate that they suggest
 _MOST_TRUSTED = 1500  # samples: no model is exactly right, and in a large set its misfit would outweigh the leads
 _LEAST_CARELESS = 0.01  # with weak features so few mistakes leave no trace, and nearly every set has them
-_LEAST_GAIN, _GAIN_IF_USELESS, _MISFIT = 1.5, 3.5, 0.0008  # nats; and per doubtful label and squared log of the classes
 _BLOCK, _MOST_FITTED, _EM_STEPS = 8192, 10_000, 200
 
 
@@ -34,10 +32,10 @@ class Carelessness:
 
     chances: Tensor  # [N]: that each label is wrong
     logits: Tensor  # [N, K]: as sharp as this account has them
-    explains_labels: bool  # clearly better than an unsure classifier does
+    gain: float  # in log-likelihood, over an unsure classifier and right labels
+    count: int  # of the samples that were fitted
     own_errors: float  # the classifier's, by this account
     errors_if_all_right: float
-    errors_by_leads: float
 
 
 def fit_carelessness(calibrated: Tensor, given: Labelled, noise: NoiseModel) -> Carelessness:
@@ -64,13 +62,9 @@ def fit_carelessness(calibrated: Tensor, given: Labelled, noise: NoiseModel) -> 
         if weight > 1e-3:
             own = _sources(calibrated, given, noise, sharpness)
             chances += weight * (1 - own[0] * (mix[0] + mix[1:] @ own[1:]) / (mix @ own))
-    misfit = _MISFIT * len(sample) * errors[0] * blind * math.log(given.num_classes / 2) ** 2
-    misfit *= (errors[0] / USELESS_ERRORS).clamp_min(1) ** 4
-    explains = likelihoods.max() + unsure.fun > max(_LEAST_GAIN, _GAIN_IF_USELESS * errors[0].item()) + misfit
     sharper = noise.log_shares.lerp(calibrated, max(float(weights @ torch.tensor(sharpnesses)), 1))
-    return Carelessness(
-        chances.clamp(0, 1), sharper, bool(explains), float(weights @ errors), float(errors[0]), by_leads
-    )
+    gain = float(likelihoods.max() + unsure.fun)
+    return Carelessness(chances.clamp(0, 1), sharper, gain, len(sample), float(weights @ errors), float(errors[0]))
 
 
 def _tempered(calibrated: Tensor, noise: NoiseModel, sharpness: float) -> Tensor:

@@ -64,13 +64,13 @@ def cross_fit(
     near = ridge.held_out(as_given := torch.eye(given.num_classes)[given.labels])
     curved, plane = ((each.argmax(1) != given.labels).float().mean().item() for each in (near, logits))
     if curved < min(0.6 * plane, plane - 0.1):  # no plane separates these classes
-        noise = NoiseModel.of(near := near + given.log_shares, given)
-        logits, shares, gain, doubt = noise.calibrated(near), (0.0, 0.0), None, 0.0
+        noise = NoiseModel.of(logits := near + given.log_shares, given)
+        logits, shares, doubt = noise.calibrated(logits), (0.0, 0.0), 0.0
     else:  # where the kernel does better on the labels as given, the plane's misfit has passed for wrong labels
         gain = (plane - curved) / max(given.blind_errors - curved, 0.1)
         doubt = float(np.interp(gain, _KERNEL_GAINS, (0, 1)))
     sizes = _true_sizes(logits, given, noise)
-    look = FirstLook.of(logits, given, min(curved, plane), gain, features.shape[1])
+    look = FirstLook.of(near, linear_logits if any(shares) else None, given)
     for done in range(_ROUNDS):
         targets = _likely_classes(logits, given, noise, sizes).lerp_(as_given, doubt)
         near = ridge.held_out(targets)

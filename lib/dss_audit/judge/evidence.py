@@ -1,6 +1,7 @@
-"""Whether the features can tell wrong labels from right ones, and whether there is evidence of any.
+"""Whether there is evidence of wrong labels, and whether the features can tell them from right ones.
 
-A weak classifier disputes right labels just as a good one disputes wrong ones, so disputes alone prove nothing. Error
+A weak classifier disputes right labels just as a good one disputes wrong ones, so disputes alone prove nothing. Five
+signs are weighed instead, by a logistic regression that was fitted to tuning sets with and without wrong labels. Error
 rates here are shares of blind guessing's.
 """
 
@@ -10,62 +11,53 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from dss_audit.judge import leads
-from dss_audit.judge.careless import USELESS_ERRORS, Carelessness
+from dss_audit.judge.careless import Carelessness
 from dss_audit.judge.labelled import Labelled
 
-_MOST_DISPUTES = 0.92
-# Errors if every label is right, and by the leads: of the classifier, and of its parts before they relabel anything.
-_HOPELESS, _HOPELESS_AT_FIRST = (0.66, 0.4), (0.72, 0.33)
-# Times the errors that the leads suggest: with many classes, and with one.
-_TOO_MANY_FOR_CLUSTERS, _TOO_MANY_FOR_SELECTION = (1.4, 2), (1.25, 1.55)
-_MOST_KERNEL_GAIN, _MOST_LEADS = 0.04, 0.37
-_FEWEST_FEATURES = 20  # in fewer, relabelling lengthens the leads so much that they suggest far too few errors
+_FLOOR = 0.02  # under each rate, so that its logarithm is finite
+_USELESS, _USELESS_DESPITE_WRONG_LABELS = 0.6, 0.5
+_HOPELESS_DISPUTES, _HOPELESS_LEADS = 0.8, 0.33
 
 
 @dataclass(frozen=True)
 class FirstLook:
-    """From DSS's head and a kernel on the labels as given. Training on relabelled data makes clusters of anything."""
+    """From classifiers of the labels as given. Training on relabelled data makes clusters of anything."""
 
-    clustered: bool = False
+    sure_disputes: float  # among the half of the samples that the classifier is surest of
+    disagreement: float  # between two classifiers, which needs no label
     hopeless: bool = False
-    misfit: bool = False  # the kernel does clearly better, so what look like habits may be the plane's own errors
-    selection_pays: bool = False
 
     @classmethod
-    def of(cls, logits: Tensor, given: Labelled, disputes: float, kernel_gain: float | None, width: int) -> "FirstLook":
-        """`logits` and `disputes`, a share of the labels, are held out. Without a `kernel_gain` no plane is in use."""
-        errors = disputes / given.blind_errors, leads.own_errors(logits, given)
-        misfit = kernel_gain is not None and kernel_gain > _MOST_KERNEL_GAIN
-        # On right labels the kernel beats DSS's head, which leaves the hard ones out. Wrong labels reverse that.
-        selection_pays = kernel_gain is not None and not misfit and width >= _FEWEST_FEATURES
-        return cls(leads.are_clustered(logits), _exceed(errors, _HOPELESS_AT_FIRST), misfit, selection_pays)
+    def of(cls, near: Tensor, plane: Tensor | None, given: Labelled) -> "FirstLook":
+        """From the held-out outputs of the kernel, and of the linear head unless no plane separates the classes."""
+        other = near if plane is None else plane
+        disputes = min(_rate(each.argmax(1) != given.labels, given) for each in (near, other))
+        by_leads = leads.own_errors(other, given)
+        disagreement = by_leads if plane is None else _rate(near.argmax(1) != plane.argmax(1), given)
+        hopeless = disputes > _HOPELESS_DISPUTES and by_leads > _HOPELESS_LEADS
+        return cls(sure_disputes(near, given), disagreement, hopeless)
 
 
-def verdict(
-    careless: Carelessness, given: Labelled, is_disputed: Tensor, first: FirstLook, has_habits: bool
-) -> tuple[bool, bool]:
+def sure_disputes(logits: Tensor, given: Labelled) -> float:
+    lead = leads.lengths(logits)
+    return _rate((logits.argmax(1) != given.labels)[lead >= lead.median()], given)
+
+
+def verdict(careless: Carelessness, first: FirstLook) -> tuple[bool, bool]:
     """Whether there is evidence of wrong labels, and whether the features can tell them from right ones."""
-    if_right, by_leads, blind = careless.errors_if_all_right, careless.errors_by_leads, given.blind_errors
-    disputes = is_disputed.float().mean().item() / blind + 2.5 / math.sqrt(len(given))
-    is_guessing = _exceed((disputes, if_right), (_MOST_DISPUTES, USELESS_ERRORS))
-    if is_guessing or first.hopeless or _exceed((if_right, by_leads), _HOPELESS):
-        return False, False
-
-    def are_too_many(factors: tuple[float, float]) -> bool:
-        seen, expected = (each * blind * len(given) for each in (if_right, by_leads))
-        most = (factors[0] * blind + factors[1] * (1 - blind)) * expected
-        return seen > max(most, expected + 2 * math.sqrt(expected) + 1)
-
-    shown = (
-        careless.explains_labels
-        or (first.clustered and are_too_many(_TOO_MANY_FOR_CLUSTERS))
-        or (first.selection_pays and by_leads < _MOST_LEADS and are_too_many(_TOO_MANY_FOR_SELECTION))
+    log_odds = (
+        1.1 * math.log1p(max(careless.gain, 0))
+        + 2.8 * math.log(first.sure_disputes + _FLOOR)
+        - 2.9 * math.log(careless.own_errors + _FLOOR)
+        - 3.9 * math.log(first.disagreement + _FLOOR)
+        + 0.5 * math.log(careless.count)
+        - 9.3
     )
-    if shown and careless.own_errors < USELESS_ERRORS:
-        return True, True
-    can_tell = if_right < USELESS_ERRORS
-    return can_tell and has_habits and not first.misfit, can_tell
+    is_good_anyway = careless.errors_if_all_right < _USELESS
+    is_good = is_good_anyway or careless.own_errors < _USELESS_DESPITE_WRONG_LABELS
+    has_evidence = log_odds > 0 and is_good and not first.hopeless
+    return has_evidence, has_evidence or (is_good_anyway and not first.hopeless)
 
 
-def _exceed(values: tuple[float, float], limits: tuple[float, float]) -> bool:
-    return all(value > limit for value, limit in zip(values, limits, strict=True))
+def _rate(errors: Tensor, given: Labelled) -> float:
+    return errors.float().mean().item() / given.blind_errors

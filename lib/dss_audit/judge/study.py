@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dss_audit.judge import checks, classifier, pixels
 from dss_audit.judge.duplicates import find_copies
-from dss_audit.judge.evidence import FirstLook
+from dss_audit.judge.evidence import FirstLook, sure_disputes
 from dss_audit.judge.labelled import Labelled
 from dss_audit.judge.outliers import find_outliers
 from dss_audit.judge.shards import are_shards
@@ -102,13 +102,14 @@ class Study:
 
     def _held_out_issues(self, frozen: classifier.Classifier, judged: Tensor) -> pd.DataFrame:
         """Each split has a noise model of its own: test labels are often better than training labels."""
-        table, found, look = self.samples.table, [], FirstLook(frozen.first_look.clustered)
+        table, found = self.samples.table, []
         for name, split in table[(table.split != "train") & table.label.isin(self.classes)].groupby("split"):
             labels = torch.from_numpy(pd.Index(self.classes).get_indexer(split.label))
             given = Labelled(labels, torch.tensor(split.reviewed.to_numpy()), len(self.classes))
             logits = (
                 frozen.head(torch.from_numpy(self.features[split.index])) + given.log_shares - self.given.log_shares
             )
+            look = FirstLook(sure_disputes(logits, given), frozen.first_look.disagreement)
             issues = self._issues(split, find_suspects(logits, given, judged, look), np.arange(len(split)))
             found.append(issues[issues.is_issue].assign(split=name))
         if not found:

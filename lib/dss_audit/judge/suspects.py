@@ -21,8 +21,7 @@ REVIEWED_SCORE = -99.0
 
 # Chances that a label is wrong.
 _LEAST_FLAGGED = 0.15
-_UNJUDGED = _USUAL_IN_RARE_CLASS = 0.01
-_RARE_MARGIN = math.log(20)
+_UNJUDGED, _USUAL_IN_RARE_CLASS = 0.01, 0.05
 _MOST_WITHOUT_EVIDENCE = 0.015
 _FEWEST_WRONG, _MOST_WRONG = 0.4, 2  # per expected one
 
@@ -44,14 +43,14 @@ def find_suspects(
     calibrated, first = noise.calibrated(logits), logits.argmax(1)
     careless, is_disputed = fit_carelessness(calibrated, given, noise), first != given.labels
     score = plain_score = _scores(noise, calibrated, given, is_open)
-    if not (has_habits := bool(noise.habits.any())):
+    if not noise.habits.any():
         among = (is_open & ~given.is_rare[given.labels]).nonzero()[:, 0]
         ranked = among[_scores(noise, careless.logits, given, is_open)[among].argsort(stable=True)]
         by_rank = torch.maximum(score[among].sort().values, careless.chances[among].sort().values.logit(1e-6))
         score = score.index_put((ranked,), by_rank)
     chances = score.sigmoid()
 
-    has_evidence, can_tell = verdict(careless, given, is_disputed, look, has_habits)
+    has_evidence, can_tell = verdict(careless, look)
     flagged = _count_for_best_f1(chances) * can_tell
     if not has_evidence:
         score, flagged = plain_score, min(flagged, int(_MOST_WITHOUT_EVIDENCE * len(given)))
@@ -81,7 +80,7 @@ def _count_for_best_f1(chances: Tensor) -> int:
 def _scores(noise: NoiseModel, calibrated: Tensor, given: Labelled, is_open: Tensor) -> Tensor:
     score = noise.odds_wrong(calibrated + noise.against_preferences, given.labels).clamp_min(REVIEWED_SCORE + 1)
     for rare in given.is_rare.nonzero()[:, 0]:
-        # The classifier hardly knows such a class, so a label must stand out clearly from the others that it has.
+        # The classifier hardly knows such a class, so a label must stand out from the others that it has.
         if (own := given.labels == rare).any():
-            score[own] -= (score[own].quantile(0.75) - logit(_USUAL_IN_RARE_CLASS)).clamp_min(0) + _RARE_MARGIN
+            score[own] -= (score[own].median() - logit(_USUAL_IN_RARE_CLASS)).clamp_min(0)
     return score.where(is_open, score.clamp_max(logit(_UNJUDGED))).masked_fill(given.reviewed, REVIEWED_SCORE)

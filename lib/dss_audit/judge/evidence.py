@@ -16,7 +16,7 @@ from dss_audit.judge.labelled import Labelled
 
 _FLOOR = 0.02  # under each rate, so that its logarithm is finite
 _USELESS, _USELESS_DESPITE_WRONG_LABELS = 0.6, 0.5
-_HOPELESS_DISPUTES, _HOPELESS_LEADS = 0.8, 0.33
+_HOPELESS_DISPUTES, _HOPELESS_LEADS = 0.92, 0.33
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class FirstLook:
         disputes = min(_rate(each.argmax(1) != given.labels, given) for each in (near, other))
         by_leads = leads.own_errors(other, given)
         disagreement = by_leads if plane is None else _rate(near.argmax(1) != plane.argmax(1), given)
-        hopeless = disputes > _HOPELESS_DISPUTES and by_leads > _HOPELESS_LEADS
+        luck = 0.5 / math.sqrt(len(given))
+        hopeless = disputes + 5 * luck > _HOPELESS_DISPUTES and by_leads + luck > _HOPELESS_LEADS
         return cls(sure_disputes(near, given), disagreement, hopeless)
 
 

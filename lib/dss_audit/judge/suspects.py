@@ -22,6 +22,7 @@ REVIEWED_SCORE = -99.0
 # Chances that a label is wrong.
 _LEAST_FLAGGED = 0.15
 _UNJUDGED, _USUAL_IN_RARE_CLASS = 0.01, 0.05
+_RARE_MARGIN = math.log(3)
 _MOST_WITHOUT_EVIDENCE = 0.015
 _FEWEST_WRONG, _MOST_WRONG = 0.4, 2  # per expected one
 
@@ -82,5 +83,5 @@ def _scores(noise: NoiseModel, calibrated: Tensor, given: Labelled, is_open: Ten
     for rare in given.is_rare.nonzero()[:, 0]:
         # The classifier hardly knows such a class, so a label must stand out from the others that it has.
         if (own := given.labels == rare).any():
-            score[own] -= (score[own].median() - logit(_USUAL_IN_RARE_CLASS)).clamp_min(0)
+            score[own] -= (score[own].median() - logit(_USUAL_IN_RARE_CLASS)).clamp_min(0) + _RARE_MARGIN
     return score.where(is_open, score.clamp_max(logit(_UNJUDGED))).masked_fill(given.reviewed, REVIEWED_SCORE)

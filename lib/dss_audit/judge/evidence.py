@@ -17,6 +17,7 @@ from dss_audit.judge.labelled import Labelled
 _FLOOR = 0.02  # under each rate, so that its logarithm is finite
 _USELESS, _USELESS_DESPITE_WRONG_LABELS = 0.6, 0.5
 _HOPELESS_DISPUTES, _HOPELESS_LEADS = 0.92, 0.33
+_MISFIT = 0.04  # of what the kernel gets right
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,18 @@ class FirstLook:
     sure_disputes: float  # among the half of the samples that the classifier is surest of
     disagreement: float  # between two classifiers, which needs no label
     hopeless: bool = False
+    misfit: bool = False  # the kernel does clearly better, so what look like habits may be the plane's own errors
 
     @classmethod
     def of(cls, near: Tensor, plane: Tensor | None, given: Labelled) -> "FirstLook":
         """From the held-out outputs of the kernel, and of the linear head unless no plane separates the classes."""
         other = near if plane is None else plane
-        disputes = min(_rate(each.argmax(1) != given.labels, given) for each in (near, other))
+        curved, flat = (_rate(each.argmax(1) != given.labels, given) for each in (near, other))
         by_leads = leads.own_errors(other, given)
         disagreement = by_leads if plane is None else _rate(near.argmax(1) != plane.argmax(1), given)
         luck = 0.5 / math.sqrt(len(given))
-        hopeless = disputes + 5 * luck > _HOPELESS_DISPUTES and by_leads + luck > _HOPELESS_LEADS
-        return cls(sure_disputes(near, given), disagreement, hopeless)
+        hopeless = min(curved, flat) + 5 * luck > _HOPELESS_DISPUTES and by_leads + luck > _HOPELESS_LEADS
+        return cls(sure_disputes(near, given), disagreement, hopeless, flat - curved > _MISFIT * (1 - curved))
 
 
 def sure_disputes(logits: Tensor, given: Labelled) -> float:
@@ -44,7 +46,7 @@ def sure_disputes(logits: Tensor, given: Labelled) -> float:
     return _rate((logits.argmax(1) != given.labels)[lead >= lead.median()], given)
 
 
-def verdict(careless: Carelessness, first: FirstLook) -> tuple[bool, bool]:
+def verdict(careless: Carelessness, first: FirstLook, has_habits: bool) -> tuple[bool, bool]:
     """Whether there is evidence of wrong labels, and whether the features can tell them from right ones."""
     log_odds = (
         1.1 * math.log1p(max(careless.gain, 0))
@@ -56,7 +58,9 @@ def verdict(careless: Carelessness, first: FirstLook) -> tuple[bool, bool]:
     )
     is_good_anyway = careless.errors_if_all_right < _USELESS
     is_good = is_good_anyway or careless.own_errors < _USELESS_DESPITE_WRONG_LABELS
-    has_evidence = log_odds > 0 and is_good and not first.hopeless
+    # The signs are those of careless labels. A habit is evidence of its own.
+    is_shown = (log_odds > 0 and is_good) or (has_habits and is_good_anyway and not first.misfit)
+    has_evidence = is_shown and not first.hopeless
     return has_evidence, has_evidence or (is_good_anyway and not first.hopeless)
 
 

@@ -63,13 +63,16 @@ class NoiseModel(nn.Module):
         """Fitted to as many rows as it takes, with habits only where they explain the labels clearly better."""
         rows = given.sample()
         logits, given = logits[rows], given[rows]
-        plain, habits = cls(logits, given), _possible_habits(logits, given)
+        plain, (habits, likely) = cls(logits, given), _possible_habits(logits, given)
         if not habits.any():
             return plain
         habitual = cls(logits, given, habits)
         mistakes = given.sizes[:, None] * habitual.transitions.fill_diagonal_(0)
         is_better = habitual.log_likelihood - plain.log_likelihood > _GAIN_FOR_HABITS + 2 / len(given)
-        return habitual if is_better and mistakes[habits].sum() > _SHARE_OF_HABITS * mistakes.sum() else plain
+        if not is_better or mistakes[habits].sum() <= _SHARE_OF_HABITS * mistakes.sum():
+            return plain
+        # A labeller with one habit has others, for which less proof will do.
+        return habitual if likely.equal(habits) else cls(logits, given, likely)
 
     @property
     def scale(self) -> Tensor:
@@ -145,8 +148,8 @@ def softmax(logits: Tensor) -> Tensor:
     return (logits - logits.detach().amax(1, keepdim=True)).clamp_min(-40).softmax(1)
 
 
-def _possible_habits(logits: Tensor, given: Labelled) -> Tensor:
-    """bool [K, K]: which labels are significantly common on the surer half of what the model takes for each class."""
+def _possible_habits(logits: Tensor, given: Labelled) -> tuple[Tensor, Tensor]:
+    """bool [K, K]: which labels are surely, or likely, common on the surer half of what the model takes for a class."""
     best, classes = logits.topk(2)
     lead, counts = best[:, 0] - best[:, 1], torch.zeros(given.num_classes, given.num_classes)
     for predicted in classes[:, 0].unique():
@@ -157,4 +160,5 @@ def _possible_habits(logits: Tensor, given: Labelled) -> Tensor:
     chance = binom.sf(counts.numpy() - 1, totals.numpy(), min(_HABIT + usual.item(), 1))
     # A label that is as common there as the class's own is no mistake, but a second name for it.
     is_minority = own - counts > 1.5 * (own + counts).sqrt()
-    return torch.from_numpy(chance < 0.01 / given.num_classes) & is_minority
+    sure = torch.from_numpy(chance < 0.01 / given.num_classes) & is_minority
+    return sure, sure | (torch.from_numpy(chance < 0.05) & (own > counts) & (counts > 1))

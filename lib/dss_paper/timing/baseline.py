@@ -7,6 +7,7 @@ Frozen features need no DataLoader: their batches are sliced from one tensor, an
 """
 
 import itertools
+import multiprocessing
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -92,6 +93,8 @@ class Views(Dataset[tuple[Any, ...]]):
 
 
 def loader(images: Any, views: Sequence[Transform], batch_size: int, device: torch.device, **order: Any) -> DataLoader:
+    # Or each worker would import torch anew, and those seconds would count against the baseline.
+    multiprocessing.set_forkserver_preload(["dss_paper.timing.measure"])
     pinned = device.type == "cuda"
     dataset = Views(images, views)
     return DataLoader(dataset, batch_size, num_workers=WORKERS, persistent_workers=True, pin_memory=pinned, **order)

@@ -64,7 +64,7 @@ notebooks: install
 	PATH="$(BIN):$$PATH" "$(BIN)/python" notebooks/refresh.py
 
 test: install
-	PATH="$(BIN):$$PATH" "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile
+	PATH="$(BIN):$$PATH" "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: install
 	"$(BIN)/ruff" check .

@@ -62,7 +62,10 @@ def fit_carelessness(calibrated: Tensor, given: Labelled, noise: NoiseModel) -> 
         if weight > 1e-3:
             own = _sources(calibrated, given, noise, sharpness)
             chances += weight * (1 - own[0] * (mix[0] + mix[1:] @ own[1:]) / (mix @ own))
-    sharper = noise.log_shares.lerp(calibrated, max(float(weights @ torch.tensor(sharpnesses)), 1))
+    # The classes' sizes are sharpened with the rest where they are real, and not the labeller's doing.
+    sharper = ((1 - given.imbalance) * noise.log_shares).lerp(
+        calibrated, max(float(weights @ torch.tensor(sharpnesses)), 1)
+    )
     gain = float(likelihoods.max() + unsure.fun)
     return Carelessness(chances.clamp(0, 1), sharper, gain, len(sample), float(weights @ errors), float(errors[0]))
 

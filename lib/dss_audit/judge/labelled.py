@@ -10,6 +10,7 @@ from dss_io.seeding import derive
 from dss_io.subsets import stratified
 
 SMALL_CLASS = 15  # below this size
+_UNEVEN_SIZES = 0.4, 0.7  # deviations of the log of the size of a sample's class
 _MOST_CELLS, _FEWEST_PER_CLASS = 10**6, 20
 
 
@@ -37,6 +38,13 @@ class Labelled:
     def blind_errors(self) -> float:
         """The error rate of guesses that follow the classes' shares."""
         return 1 - (2 * self.log_shares).exp().sum().item()
+
+    @property
+    def imbalance(self) -> float:
+        """0 where a labeller's preferences may explain the classes' sizes, rising to 1 where they cannot."""
+        shares = self.log_shares.exp()
+        spread = (shares @ (self.log_shares - shares @ self.log_shares).square()).sqrt().item()
+        return float(np.interp(spread, _UNEVEN_SIZES, (0, 1)))
 
     @property
     def is_rare(self) -> Tensor:

@@ -79,7 +79,8 @@ def _count_for_best_f1(chances: Tensor) -> int:
 
 
 def _scores(noise: NoiseModel, calibrated: Tensor, given: Labelled, is_open: Tensor) -> Tensor:
-    score = noise.odds_wrong(calibrated + noise.against_preferences, given.labels).clamp_min(REVIEWED_SCORE + 1)
+    evened = calibrated + (1 - given.imbalance) * noise.against_preferences
+    score = noise.odds_wrong(evened, given.labels).clamp_min(REVIEWED_SCORE + 1)
     for rare in given.is_rare.nonzero()[:, 0]:
         # The classifier hardly knows such a class, so a label must stand out from the others that it has.
         if (own := given.labels == rare).any():

@@ -8,6 +8,7 @@ rates here are shares of blind guessing's.
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 
 from dss_audit.judge import leads
@@ -17,7 +18,8 @@ from dss_audit.judge.labelled import Labelled
 _FLOOR = 0.02  # under each rate, so that its logarithm is finite
 _USELESS, _USELESS_DESPITE_WRONG_LABELS = 0.6, 0.5
 _HOPELESS_DISPUTES, _HOPELESS_LEADS = 0.92, 0.33
-_MISFIT = 0.04  # of what the kernel gets right
+_LARGE = 800, 3000  # samples: from here on, false alarms in tuning were few and mild, so less proof is asked
+_MISFIT = 0.12  # of what the kernel gets right
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,13 @@ def verdict(careless: Carelessness, first: FirstLook, has_habits: bool) -> tuple
         - 2.9 * math.log(careless.own_errors + _FLOOR)
         - 3.9 * math.log(first.disagreement + _FLOOR)
         + 0.5 * math.log(careless.count)
+        + np.interp(careless.count, _LARGE, (0, 1))
         - 9.3
     )
     is_good_anyway = careless.errors_if_all_right < _USELESS
     is_good = is_good_anyway or careless.own_errors < _USELESS_DESPITE_WRONG_LABELS
     # The signs are those of careless labels. A habit is evidence of its own.
-    is_shown = (log_odds > 0 and is_good) or (has_habits and is_good_anyway and not first.misfit)
+    is_shown = (bool(log_odds > 0) and is_good) or (has_habits and is_good_anyway and not first.misfit)
     has_evidence = is_shown and not first.hopeless
     return has_evidence, has_evidence or (is_good_anyway and not first.hopeless)
 

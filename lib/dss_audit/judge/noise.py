@@ -17,7 +17,7 @@ _SKEW_PER_MISTAKE = 1.5  # how far a labeller's preferences may move the log of 
 _HABIT = 0.02  # of a class, above the usual share of a wrong label
 # A classifier's own confusions look much like habits, so these must add this much to a label's log-likelihood, and be
 # most of the mistakes.
-_GAIN_FOR_HABITS, _SHARE_OF_HABITS = 0.02, 0.65
+_GAIN_FOR_HABITS, _SHARE_OF_HABITS = 0.035, 0.65
 
 
 class NoiseModel(nn.Module):

@@ -88,6 +88,33 @@ def test_a_habit_of_calling_one_class_another_is_found(fit):
     assert f1_score(given != true, fit(features, given).issues.is_issue.sort_index()) > 0.85
 
 
+@pytest.mark.parametrize(("size", "rate"), [(40, 0.2), (40, 0.35), (200, 0.35)])
+def test_several_habits_are_found(fit, size, rate):
+    features, true = gaussians([size] * 10, 5)
+    given = true + ((true % 2 == 0) & (np.random.default_rng(0).random(len(true)) < rate))
+    assert f1_score(given != true, fit(features, given).issues.is_issue.sort_index()) > 0.8
+
+
+def test_small_sets_of_weak_features_raise_no_false_alarm(fit):
+    flagged = [fit(*gaussians([10] * 10, 2.8, seed, width=64)).issues.is_issue.mean() for seed in range(8)]
+    assert max(flagged) <= 0.02
+
+
+def test_columns_of_an_embedding_that_hardly_vary_are_not_blown_up(fit):
+    def embedded(size, seed):
+        features, true = gaussians([size] * 4, 3, seed, width=128)
+        return features * np.where(np.arange(128) < 4, 1, 0.4).astype(np.float32), true
+
+    (features, true), test = embedded(25, 0), embedded(500, 1)
+    assert (fit(features, true).model.predict_proba(test[0]).argmax(1) == test[1]).mean() > 0.9  # at best 0.956
+
+
+@pytest.mark.parametrize(("sizes", "imbalance"), [([100] * 10, 0), ([70, 130] * 5, 0), ([1000, 300, 100, 30], 1)])
+def test_only_clearly_unequal_sizes_are_an_imbalance(sizes, imbalance):
+    labels = torch.tensor(np.repeat(np.arange(len(sizes)), sizes))
+    assert Labelled(labels, labels < 0, len(sizes)).imbalance == imbalance
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_small_set_of_random_features_is_not_flagged(fit, seed):
     assert fit(*gaussians([20] * (2 + seed % 2), 0, seed, width=100)).issues.is_issue.sum() <= 1
@@ -231,6 +258,15 @@ def test_the_review_loop_converges(fit):
     reviewed[second.issues.index[second.issues.is_issue]] = True
     given[reviewed] = true[reviewed]
     assert fit(features, listing(given, reviewed=reviewed)).issues.is_issue.sum() <= len(suspects) / 10
+
+
+def test_the_errors_that_a_review_leaves_among_weak_features_are_not_denied(fit):
+    features, true = gaussians([20] * 30, 3.5)
+    given = flipped(true, 0.4)
+    reviewed = np.isin(np.arange(600), fit(features, given).issues.index[:100])
+    given[reviewed] = true[reviewed]
+    least, most = fit(features, listing(given, reviewed=reviewed)).remaining
+    assert least <= (given != true).sum() <= most
 
 
 def test_open_suspects_keep_their_flags_while_the_model_disputes_them(fit):

@@ -19,7 +19,7 @@ _FLOOR = 0.02  # under each rate, so that its logarithm is finite
 _USELESS, _USELESS_DESPITE_WRONG_LABELS = 0.6, 0.5
 _HOPELESS_DISPUTES, _HOPELESS_LEADS = 0.92, 0.33
 _LARGE = 800, 3000  # samples: from here on, false alarms in tuning were few and mild, so less proof is asked
-_MISFIT = 0.12  # of what the kernel gets right
+_HABIT_PER_MISFIT = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class FirstLook:
     sure_disputes: float  # among the half of the samples that the classifier is surest of
     disagreement: float  # between two classifiers, which needs no label
     hopeless: bool = False
-    misfit: bool = False  # the kernel does clearly better, so what look like habits may be the plane's own errors
+    misfit: float = 0.0  # the share of the kernel's hits that the plane lacks
 
     @classmethod
     def of(cls, near: Tensor, plane: Tensor | None, given: Labelled) -> "FirstLook":
@@ -40,7 +40,7 @@ class FirstLook:
         disagreement = by_leads if plane is None else _rate(near.argmax(1) != plane.argmax(1), given)
         luck = 0.5 / math.sqrt(len(given))
         hopeless = min(curved, flat) + 5 * luck > _HOPELESS_DISPUTES and by_leads + luck > _HOPELESS_LEADS
-        return cls(sure_disputes(near, given), disagreement, hopeless, flat - curved > _MISFIT * (1 - curved))
+        return cls(sure_disputes(near, given), disagreement, hopeless, max(flat - curved, 0) / max(1 - curved, 0.1))
 
 
 def sure_disputes(logits: Tensor, given: Labelled) -> float:
@@ -48,7 +48,7 @@ def sure_disputes(logits: Tensor, given: Labelled) -> float:
     return _rate((logits.argmax(1) != given.labels)[lead >= lead.median()], given)
 
 
-def verdict(careless: Carelessness, first: FirstLook, has_habits: bool) -> tuple[bool, bool]:
+def verdict(careless: Carelessness, first: FirstLook, habit_gain: float) -> tuple[bool, bool]:
     """Whether there is evidence of wrong labels, and whether the features can tell them from right ones."""
     log_odds = (
         1.1 * math.log1p(max(careless.gain, 0))
@@ -61,8 +61,9 @@ def verdict(careless: Carelessness, first: FirstLook, has_habits: bool) -> tuple
     )
     is_good_anyway = careless.errors_if_all_right < _USELESS
     is_good = is_good_anyway or careless.own_errors < _USELESS_DESPITE_WRONG_LABELS
-    # The signs are those of careless labels. A habit is evidence of its own.
-    is_shown = (bool(log_odds > 0) and is_good) or (has_habits and is_good_anyway and not first.misfit)
+    # The signs are those of careless labels. A habit is evidence of its own, unless it may be the plane's misfit.
+    has_habits = habit_gain > _HABIT_PER_MISFIT * first.misfit
+    is_shown = (bool(log_odds > 0) and is_good) or (has_habits and is_good_anyway)
     has_evidence = is_shown and not first.hopeless
     return has_evidence, has_evidence or (is_good_anyway and not first.hopeless)
 

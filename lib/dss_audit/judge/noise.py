@@ -17,7 +17,7 @@ _SKEW_PER_MISTAKE = 1.5  # how far a labeller's preferences may move the log of 
 _HABIT = 0.02  # of a class, above the usual share of a wrong label
 # A classifier's own confusions look much like habits, so these must add this much to a label's log-likelihood, and be
 # most of the mistakes.
-_GAIN_FOR_HABITS, _SHARE_OF_HABITS = 0.035, 0.65
+_GAIN_FOR_HABITS, _SHARE_OF_HABITS = 0.02, 0.65
 
 
 class NoiseModel(nn.Module):
@@ -32,6 +32,7 @@ class NoiseModel(nn.Module):
         self.habits = torch.zeros(num_classes, num_classes, dtype=torch.bool) if habits is None else habits
         self.log_shares = given.log_shares
         self.bias_spread = (10 / sizes).clamp_max(2)  # the smaller a class, the less its logit's level is known
+        self.habit_gain = 0.0  # in a label's log-likelihood
         self.is_small = sizes < SMALL_CLASS
 
         def parameter(*shape: int, start: float = 0.0) -> nn.Parameter:
@@ -68,11 +69,14 @@ class NoiseModel(nn.Module):
             return plain
         habitual = cls(logits, given, habits)
         mistakes = given.sizes[:, None] * habitual.transitions.fill_diagonal_(0)
-        is_better = habitual.log_likelihood - plain.log_likelihood > _GAIN_FOR_HABITS + 2 / len(given)
+        gain = habitual.log_likelihood - plain.log_likelihood
+        is_better = gain > _GAIN_FOR_HABITS + 2 / len(given)
         if not is_better or mistakes[habits].sum() <= _SHARE_OF_HABITS * mistakes.sum():
             return plain
         # A labeller with one habit has others, for which less proof will do.
-        return habitual if likely.equal(habits) else cls(logits, given, likely)
+        habitual = habitual if likely.equal(habits) else cls(logits, given, likely)
+        habitual.habit_gain = gain
+        return habitual
 
     @property
     def scale(self) -> Tensor:

@@ -44,14 +44,14 @@ def find_suspects(
     calibrated, first = noise.calibrated(logits), logits.argmax(1)
     careless, is_disputed = fit_carelessness(calibrated, given, noise), first != given.labels
     score = plain_score = _scores(noise, calibrated, given, is_open)
-    if not (has_habits := bool(noise.habits.any())):
+    if not noise.habits.any():
         among = (is_open & ~given.is_rare[given.labels]).nonzero()[:, 0]
         ranked = among[_scores(noise, careless.logits, given, is_open)[among].argsort(stable=True)]
         by_rank = torch.maximum(score[among].sort().values, careless.chances[among].sort().values.logit(1e-6))
         score = score.index_put((ranked,), by_rank)
     chances = score.sigmoid()
 
-    has_evidence, can_tell = verdict(careless, look, has_habits)
+    has_evidence, can_tell = verdict(careless, look, noise.habit_gain)
     flagged = _count_for_best_f1(chances) * can_tell
     if not has_evidence:
         score, flagged = plain_score, min(flagged, int(_MOST_WITHOUT_EVIDENCE * len(given)))

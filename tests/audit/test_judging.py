@@ -260,13 +260,14 @@ def test_the_review_loop_converges(fit):
     assert fit(features, listing(given, reviewed=reviewed)).issues.is_issue.sum() <= len(suspects) / 10
 
 
-def test_the_errors_that_a_review_leaves_among_weak_features_are_not_denied(fit):
-    features, true = gaussians([20] * 30, 3.5)
-    given = flipped(true, 0.4)
-    reviewed = np.isin(np.arange(600), fit(features, given).issues.index[:100])
-    given[reviewed] = true[reviewed]
-    least, most = fit(features, listing(given, reviewed=reviewed)).remaining
-    assert least <= (given != true).sum() <= most
+def test_after_a_review_any_disputed_label_may_be_wrong():
+    features, true = gaussians([300] * 10, 2.2)
+    logits, reviewed = 2.2 * torch.tensor(features[:, :10]), torch.arange(3000) % 100 == 0
+    disputed = ((logits.argmax(1).numpy() != true) & ~reviewed.numpy()).mean()
+    before, after = (
+        judged(logits, Labelled(torch.tensor(true), each, 10), true) for each in (reviewed & False, reviewed)
+    )
+    assert before.wrong_shares[1] < disputed / 2 and after.wrong_shares[1] >= disputed
 
 
 def test_open_suspects_keep_their_flags_while_the_model_disputes_them(fit):

@@ -53,7 +53,7 @@ class Study:
         reviewed = np.bincount(self.items, self.train.reviewed.to_numpy()) > 0
         self.given = Labelled(torch.from_numpy(self.labels[self.firsts]), torch.from_numpy(reviewed), len(self.classes))
         self.inputs = self.per_item(own)
-        if samples.may_be_shards and are_shards(points[self.firsts], self.given):
+        if samples.may_be_shards and are_shards(self.per_item(points), self.given):
             raise ValueError(
                 f"The folders {some(self.classes)} seem to be parts of a data set, not classes: their images are no "
                 f"more alike than any others. {ADVICE}"

@@ -53,8 +53,9 @@ def find_suspects(
 
     has_evidence, can_tell = verdict(careless, look, noise.habit_gain)
     flagged = _count_for_best_f1(chances) * can_tell
-    if not has_evidence:
-        score, flagged = plain_score, min(flagged, int(_MOST_WITHOUT_EVIDENCE * len(given)))
+    score = score if has_evidence else plain_score
+    if not has_evidence or chances.max() < 0.5:  # a good classifier is no evidence, if no label is likely wrong
+        flagged = min(flagged, int(_MOST_WITHOUT_EVIDENCE * len(given)))
     is_issue = torch.zeros_like(is_open)
     is_issue[score.argsort(descending=True, stable=True)[:flagged]] = True
     if was_issue is not None:  # an unfinished review goes on with the suspects that it had

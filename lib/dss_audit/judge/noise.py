@@ -9,6 +9,7 @@ from scipy.stats import binom
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from dss_audit.judge import leads
 from dss_audit.judge.labelled import SMALL_CLASS, Labelled
 
 _TINY = 1e-30
@@ -154,10 +155,10 @@ def softmax(logits: Tensor) -> Tensor:
 
 def _possible_habits(logits: Tensor, given: Labelled) -> tuple[Tensor, Tensor]:
     """bool [K, K]: which labels are surely, or likely, common on the surer half of what the model takes for a class."""
-    best, classes = logits.topk(2)
-    lead, counts = best[:, 0] - best[:, 1], torch.zeros(given.num_classes, given.num_classes)
-    for predicted in classes[:, 0].unique():
-        rows = classes[:, 0] == predicted
+    lead, first = leads.lengths(logits), logits.argmax(1)
+    counts = torch.zeros(given.num_classes, given.num_classes)
+    for predicted in first.unique():
+        rows = first == predicted
         counts[predicted] = given[rows & (lead >= lead[rows].median())].sizes
     totals, own = counts.sum(1, keepdim=True), counts.diag()[:, None]
     usual = counts.fill_diagonal_(0).sum() / totals.sum() / (given.num_classes - 1)

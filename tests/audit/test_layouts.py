@@ -2,6 +2,7 @@
 
 import shutil
 
+import pyarrow
 import pytest
 
 from dss_audit.read.inputs import read
@@ -171,6 +172,32 @@ REFUSED = {
         {"l.csv": "id,label\na,x\nb,y"},
         "image_root",
     ),
+    "one box in each image": (
+        "a.jpg, b.jpg",
+        {"_annotations.csv": "filename,class,xmin\na.jpg,cat,1\nb.jpg,dog,5"},
+        "object detection.*label_column='class'",
+    ),
+    "records": (
+        "a.jpg, b.jpg",
+        {"metadata.jsonl": '{"file_name": "a.jpg", "objects": {"id": [0]}}\n{"file_name": "b.jpg", "objects": {}}'},
+        "'objects' holds records",
+    ),
+    "captions": (
+        ",".join(f"{row}.jpg" for row in range(11)),
+        {"metadata.csv": "file_name,text\n" + "".join(f"{row}.jpg,{row} cats\n" for row in range(11))},
+        "seems to hold labels",
+    ),
+    "versions beside a table": (
+        "whole/a.jpg, whole/b.jpg, cropped/a.jpg, cropped/b.jpg",
+        {"l.csv": "image,level\na,0\nb,1"},
+        "could be.*image_root.*label_column='folder'",
+    ),
+    "two data sets": (
+        ",".join(f"{home}/{name}.jpg" for home in ("rgb", "ir") for name in "abcd"),
+        {f"{home}/train.csv": "id,label\na.jpg,x\nb.jpg,y" for home in ("rgb", "ir")}
+        | {f"{home}/test.csv": "id,label\nc.jpg,x\nd.jpg,y" for home in ("rgb", "ir")},
+        "'ir', 'rgb' each hold a data set",
+    ),
     "boxes": (
         "train/a.jpg",
         {"train/_annotations.csv": "filename,class,xmin\na.jpg,cat,1\na.jpg,dog,5"},
@@ -189,6 +216,8 @@ def test_a_folder_with_no_single_reading_is_refused(tmp_path, layout):
 @pytest.mark.parametrize(
     ("layout", "options", "labels"),
     [
+        ("one box in each image", {"label_column": "class"}, ["cat", "dog"]),
+        ("versions beside a table", {"image_root": "whole"}, ["0", "1"]),
         ("shards", {"label_column": "folder"}, ["part_1", "part_2"]),
         ("two levels", {"label_column": "folder"}, ["north", "north", "south", "south"]),
         ("two levels", {"label_column": "subfolder"}, ["cat", "dog", "cat", "dog"]),
@@ -252,3 +281,11 @@ def test_what_was_understood_is_described(tmp_path):
         "  2 classes: 9 (2), 10 (1)",
         f"  Skipped 1 (it is not in a class folder): '{root / 'test/e.jpg'}'",
     ]
+
+
+def test_what_hugging_face_caches_beside_a_saved_data_set_is_not_read(tmp_path):
+    table = pyarrow.table({"image": ["a.jpg", "b.jpg"], "label": ["x", "y"]})
+    for name, rows in ("data-00000-of-00001", table), ("cache-215a643a", table.set_column(1, "label", [["p", "q"]])):
+        with pyarrow.ipc.new_stream(str(tmp_path / f"{name}.arrow"), rows.schema) as writer:
+            writer.write(rows)
+    assert read(tree(tmp_path, "a.jpg", "b.jpg")).classes == ["x", "y"]

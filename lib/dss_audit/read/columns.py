@@ -1,5 +1,6 @@
 """Which column holds the images, the labels and the splits. Where two readings fit, the user is asked."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from dss_io.folders import has_image_name
 _TRUTHS = dict.fromkeys(["true", "yes", "y", "x", "wahr", "vrai"], True)
 _TRUTHS |= dict.fromkeys(["false", "no", "n", "", "falsch", "faux"], False)
 _MOST_WITH_SEVERAL = 0.02  # of the rows of one-hot columns: so few are slips, and are skipped
+_FEW_ROWS = 10
 UNCLEAR = "\0"  # in place of such a row's label
 ONE_HOT = "one-hot columns"
 
@@ -126,7 +128,9 @@ def _label_columns(table: Table, taken: Sequence[str | None]) -> list[str]:
         if is_one_hot and set(found) <= set(flags):
             return flags
         if not found:
-            found = free if len(free) == 1 else [each for each in free if 1 < cells[each].nunique() <= len(cells) / 2]
+            found = [each for each in free if 1 < cells[each].nunique() <= len(cells) / 2]
+            if len(free) == 1 and (len(cells) <= _FEW_ROWS or not cells[free[0]].is_unique):  # unlike captions and ids
+                found = free
             if len(flags) > 1 and set(found) <= set(flags):
                 return flags
     if not found:
@@ -155,6 +159,16 @@ def _check_labels(table: Table, title: str, is_asked: bool) -> None:
     if not all(isinstance(value, str) for value in values):
         raise NoLabels(f"the column {title!r} holds images, not labels. Name another with label_column.")
     distinct = values.unique()
+    if records := [value for value in distinct if re.match(r"""\[?\{["'](?!choices")""", value)]:
+        raise NoLabels(
+            f"the column {title!r} holds records such as {some(records, 1)}, but dss needs one label per image. "
+            "Export a flat table, such as CSV, or name another column with label_column."
+        )
+    if not is_asked and (boxes := titles.matching(list(table.cells), titles.BOX)):
+        raise ValueError(
+            f"it has boxes ({some(boxes)}), as for object detection, but dss needs one label per image. "
+            f"If {title!r} is the class of the whole image, say so with label_column={title!r}."
+        )
     if broken := [value for value in distinct if "\n" in value]:
         raise ValueError(f"{table.at(values.eq(broken[0]).idxmax())}: a label runs over lines. Is a quote left open?")
     if table.is_windows_1252 and not looks_western(distinct):

@@ -1,6 +1,7 @@
 """A folder as it was unpacked: its labels are in its tables, in the names of its folders, or in both."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from dss_audit.read.columns import Asked, NoImages
 from dss_audit.read.folders import LEVELS, NO_CLASS, read_class_folders
 from dss_audit.read.labels import is_unlabelled
 from dss_audit.read.lists import Listed
-from dss_audit.read.locate import Locator
+from dss_audit.read.locate import Ambiguous, Locator
 from dss_audit.read.names import are_numbered, some, split_of
 from dss_audit.read.samples import Samples
 from dss_audit.read.search import Found, search_tables
@@ -38,6 +39,7 @@ def read_folder(root: Path, asked: Asked) -> Samples:
         locator = Locator(asked.root, True) if asked.root else Locator(root, True, images)
         saved = [file for file in others if file.name.startswith(_SAVED)]
         found = search_tables(root, [file for file in others if file not in saved], asked, locator)
+        _refuse_versions(root, found.labelling)
         samples = _choose(root, images, found, asked)
         _hold_out(root, samples, found.others)
         used = {each.table.file for each in found.labelling + found.others}
@@ -63,6 +65,9 @@ def _choose(root: Path, images: Sequence[str], found: Found, asked: Asked) -> Sa
         if not found.labelling:
             raise ValueError("\n".join(map(str, [error, *found.faults[:5]]))) from None
         return _from_tables(found.labelling, images)
+    for fault in grave:  # to that table, the "classes" are versions of one image
+        if isinstance(fault, Ambiguous) and samples.table.label[samples.table.path.isin(fault.paths)].nunique() > 1:
+            raise ValueError(f"{fault} If the folders are the classes, say so with label_column='folder'.")
     if titled := [each for each in found.labelling if each.has_label_title]:
         _join(root, samples, lists.as_samples(titled))
     else:
@@ -84,6 +89,20 @@ def _from_folders(root: Path, images: Sequence[str]) -> Samples:
         )
     samples.may_be_shards = are_numbered([name for name in samples.classes if not is_unlabelled(name)])
     return samples
+
+
+def _refuse_versions(root: Path, found: Sequence[Listed]) -> None:
+    """Folders that each have their own splits and classes are data sets, like a Hugging Face repository's configs."""
+    splits = defaultdict[str, set[str | None]](set)
+    for each in found:
+        if each.rows.label.nunique() > 1:
+            splits["/".join(part for part in each.table.name.split("/")[:-1] if not split_of(part))].add(
+                each.table.split
+            )
+    if len(whole := [home or "." for home, own in splits.items() if "train" in own and own & {"val", "test"}]) > 1:
+        raise ValueError(
+            f"In {root}, {some(whole)} each hold a data set with its own splits. Give one of them as data."
+        )
 
 
 def _from_tables(found: Sequence[Listed], images: Sequence[str]) -> Samples:

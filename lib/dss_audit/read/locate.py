@@ -13,6 +13,14 @@ from dss_audit.read.names import some, splits_among
 from dss_io.folders import has_image_name, is_image, walk
 
 
+class Ambiguous(ValueError):
+    """A name fits several files."""
+
+    def __init__(self, message: str, paths: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.paths = paths
+
+
 class _File(NamedTuple):
     path: str
     folders: tuple[str, ...]  # below the root, folded
@@ -56,9 +64,10 @@ class Locator:
         self._narrow(options, labels, splits)
         for row, files in options.items():
             if len(files) > 1:
-                raise ValueError(
+                raise Ambiguous(
                     f"{names[row]!r} could be {some(file.path for file in files)}. "
-                    "Name the folder of the images with image_root, or give whole file names."
+                    "Name the folder of the images with image_root, or give whole file names.",
+                    [file.path for file in files],
                 )
             found[row] = files[0].path if files else None
         return found

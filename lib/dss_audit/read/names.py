@@ -14,6 +14,7 @@ _SPLIT_WORD = "|".join(_SPLITS)
 _CONTAINER = "(?:jpeg)?images?|imgs?|pics|data(?:set)?|files"
 _FILLER = f"{_CONTAINER}|photos|pictures|set|split|labels?|list|meta|annotations?|classes|public|private|final|of"
 _SPLIT_NAME = re.compile(f"(?:{_FILLER})*({_SPLIT_WORD})(?:{_FILLER})*")
+_LONGEST = 250  # of a quoted name: a cell may hold a whole document
 _SHARD = re.compile(
     rf"(.*[\W_])?(part|shard|batch|chunk|fold(er)?|split|(sub)?set|upload|export|{_CONTAINER})[\W_]*(\d+|[\W_][a-z])\)?"
 )
@@ -76,5 +77,6 @@ def data_set_name(path: Path) -> str:
 
 
 def some(names: Iterable[object], most: int = 8) -> str:
-    listed = [repr(str(name)) for name in names]
+    texts = map(str, names)
+    listed = [repr(text if len(text) <= _LONGEST else text[:_LONGEST] + "...") for text in texts]
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

@@ -13,7 +13,7 @@ from dss_audit.read.lists import Listed
 from dss_audit.read.locate import Locator
 from dss_audit.read.names import splits_among
 
-_NO_LIST = re.compile(r"submission|readme|licen[cs]e|^~\$|^dataset_(info|dict)", re.IGNORECASE)
+_NO_LIST = re.compile(r"submission|readme|licen[cs]e|^~\$|^dataset_(info|dict)|^cache-\w+\.arrow", re.IGNORECASE)
 _MOST_TABLES = 20  # of one kind in a folder
 _NOTES = (".txt", ".json")  # most are no tables
 

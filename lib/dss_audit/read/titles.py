@@ -10,6 +10,7 @@ LABEL = (
     "(class|label|category)(id|idx|index|name)|.+(label|class)|categories|choice|diagnosis|dx|species|breed|tags?"
     "|groundtruth|y",
 )
+BOX = ("[xy](min|max)|bbox(es)?",)
 SPLIT = ("split", "set|subset|partition|is(val|valid|validation|test|train|training)(set|img|image)?")
 
 

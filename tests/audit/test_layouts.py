@@ -118,6 +118,24 @@ READ = {
         "cat/a.jpg cat train, dog/b.jpg dog train",
         {"corrected_labels.csv": "path,label,split\ncat/a.jpg,dog,train\ndog/b.jpg,dog,train"},
     ),
+    "masks": (
+        "flu/images/a.png flu train, flu/masks/a.png, well/images/b.png well train, well/masks/b.png,"
+        "cold/c.png cold train, cold/c_mask.png, cold/c_mask_1.png, cold/d_mask.png cold train",
+        {},
+    ),
+    "a class of masks": ("mask/1.jpg mask train, no_mask/1.jpg no_mask train", {}),
+    "unlabelled test in a folder of its name": (
+        "asl_train/asl_train/A/1.jpg A train, asl_train/asl_train/B/2.jpg B train, asl_test/asl_test/3.jpg",
+        {},
+    ),
+    "ids that fit a DICOM file too": (
+        "jpeg/train/a.jpg x train, jpeg/train/b.jpg y train, train/a.dcm, train/b.dcm",
+        {"train.csv": "id,label\na,x\nb,y"},
+    ),
+    "URLs": (
+        "pics/é.jpg x train, pics/b+.jpg y train",
+        {"l.csv": "image,choice\n/data/local-files/?d=pics/%C3%A9.jpg,x\n/data/local-files/?d=pics/b%2B.jpg,y"},
+    ),
     "paths of another machine": (
         "img/a.jpg cat train, img/b.jpg dog train",
         {
@@ -289,3 +307,16 @@ def test_what_hugging_face_caches_beside_a_saved_data_set_is_not_read(tmp_path):
         with pyarrow.ipc.new_stream(str(tmp_path / f"{name}.arrow"), rows.schema) as writer:
             writer.write(rows)
     assert read(tree(tmp_path, "a.jpg", "b.jpg")).classes == ["x", "y"]
+
+
+@pytest.mark.parametrize("layout", ["splits", "competition", "roboflow"])
+def test_a_download_that_holds_itself_again_is_read_once(tmp_path, layout):
+    root, rows = laid_out(tmp_path / "xray", *READ[layout])
+    laid_out(root / "XRay", *READ[layout])
+    samples = read(root)
+    assert sorted(found(samples, root)) == sorted(tuple(row) for row in rows if row[1:])
+    assert {name for name, _ in samples.skipped} >= {str(root / "XRay" / row[0]) for row in rows}
+
+
+def test_other_images_of_the_same_names_are_no_second_copy(tmp_path):
+    assert len(read(tree(tmp_path, "cat/a.jpg", "cat/cat/a.jpg", "dog/a.jpg")).table) == 3

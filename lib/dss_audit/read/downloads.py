@@ -3,11 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 import pandas as pd
 
-from dss_audit.read import lists, tables
+from dss_audit.read import extras, lists, tables
 from dss_audit.read.columns import Asked, NoImages
 from dss_audit.read.folders import LEVELS, NO_CLASS, read_class_folders
 from dss_audit.read.labels import is_unlabelled
@@ -25,7 +26,9 @@ _SAVED = "corrected_labels"  # the review page's lists
 def read_folder(root: Path, asked: Asked) -> Samples:
     skipped: list[tuple[str, str]] = []
     images, others = [], []
-    for path in walk(root, skipped):
+    paths = list(walk(root, skipped))
+    repeats = extras.repeats(paths)
+    for path in filterfalse(repeats.__contains__, paths):
         if os.path.splitext(path)[1].lower() not in tables.SUFFIXES and is_image(path):  # noqa: PTH122
             images.append(path)
         else:
@@ -48,7 +51,9 @@ def read_folder(root: Path, asked: Asked) -> Samples:
         with_images = {image.rpartition(os.sep)[0] for image in images}
         others = [path for path in others if str(path.parent) in with_images]
     skipped += [(str(path), "it is not an image") for path in others if path.parent != root and path not in used]
-    samples.skipped += skipped
+    if repeats:  # a table may name that copy
+        repeats -= {str(each) for each in samples.table.picture if isinstance(each, Path)}
+    samples.skipped += skipped + [(path, extras.REPEAT) for path in sorted(filter(is_image, repeats))]
     return samples
 
 

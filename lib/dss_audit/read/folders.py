@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from dss_audit.read import copies
+from dss_audit.read import copies, extras
 from dss_audit.read.labels import is_unlabelled
 from dss_audit.read.names import is_container, is_shard, letters, some, split_of, splits_among
 from dss_audit.read.samples import Samples
@@ -30,8 +30,10 @@ def read_class_folders(root: Path, images: Sequence[str], level: str | None) -> 
         layout = {folder: (split, rest[1:]) for folder, (split, rest) in layout.items()}
     layout = {folder: (split, rest) for folder, (split, rest) in layout.items() if rest}
     rows = [(image, *layout[folder]) for image, folder in zip(images, folder_of, strict=True) if folder in layout]
+    masks = extras.masks([image for image, _, _ in rows], [rest[0] for _, _, rest in rows])
+    rows = [row for row in rows if row[0] not in masks]
     if level is None:
-        _refuse_false_classes(root, [rest for split, rest in layout.values() if split == "train"])
+        _refuse_false_classes(root, list(dict.fromkeys(rest for _, split, rest in rows if split == "train")))
         training = [(rest, image) for image, split, rest in rows if split == "train" and not is_unlabelled(rest[0])]
         if copied := copies.copied_classes(training):
             raise ValueError(f"In {root}, the images of {some(copied)} are copies of another folder's. {ADVICE}")
@@ -44,6 +46,7 @@ def read_class_folders(root: Path, images: Sequence[str], level: str | None) -> 
     samples.skipped += [
         (image, NO_CLASS) for image, folder in zip(images, folder_of, strict=True) if folder not in layout
     ]
+    samples.skipped += [(image, extras.MASK) for image in sorted(masks)]
     samples.notices, samples.origin = notices, "their folders"
     return samples
 
@@ -83,6 +86,8 @@ def _by_split(root: Path, folders: dict[str, _Parts], is_sure: bool) -> tuple[_L
     for top in sorted(groups, key=lambda top: named.get(top) != "train"):
         known = frozenset(rest[0] for split, rest in layout.values() if rest and split == "train")
         inside = _unwrapped(groups[top], known)
+        if top not in known and set(inside.values()) == {(top,)}:  # a wrapper of images without labels
+            inside = dict.fromkeys(inside, ())
         if top in named:
             layout |= {folder: (named[top], rest) for folder, rest in inside.items()}
         elif not is_unlabelled(top) and (
@@ -134,5 +139,6 @@ def _refuse_false_classes(root: Path, folders: Sequence[_Parts]) -> None:
     if len(shared) > 1 and not is_numbered and all(len(parts) > 1 for parts in folders):
         raise ValueError(
             f"In {root}, the classes could be {some(inside, 3)} or {some(shared, 3)}. "
-            "Say which with label_column='folder' or label_column='subfolder'."
+            "Say which with label_column='folder' or label_column='subfolder'. "
+            "If the former are versions of the same images, give one of them as data."
         )

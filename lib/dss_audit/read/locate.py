@@ -8,7 +8,11 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
+from PIL import Image
+
+from dss_audit.read import extras
 from dss_audit.read.names import some, splits_among
 from dss_io.folders import has_image_name, is_image, walk
 
@@ -81,6 +85,7 @@ class Locator:
             if len(files) > 1:
                 files = [file for file in files if split_at[file.folders] == wanted] or files
                 files = [file for file in files if _folded(labels[row]) in file.folders] or files
+                files = [file for file in files if file.suffix in Image.registered_extensions()] or files  # not DICOM
             options[row] = files
         # A folder that has a file for every name wins over those that have some.
         counts = Counter(folder for files in options.values() for folder in {file.folders for file in files})
@@ -111,13 +116,18 @@ class Locator:
         stem, suffix = _stem_and_suffix(last)
         files = [file for file in self._by_stem.get(stem, ()) if not ending or file.folders[-len(ending) :] == ending]
         exact = [file for file in files if _folded(file.path).endswith(os.sep + last + ("" if suffix else file.suffix))]
+        if not files and unquote(name) != name:  # from a URL
+            return self._candidates(unquote(name), dropped)
         return exact or files
 
     @cached_property
     def _by_stem(self) -> dict[str, list[_File]]:
         index, folders = defaultdict(list), {}
         if self.root is not None:
-            for path in filter(is_image, walk(self.root, [])) if self._files is None else self._files:
+            if (files := self._files) is None:
+                files = list(filter(is_image, walk(self.root, [])))
+                files = sorted(set(files) - extras.repeats(files))
+            for path in files:
                 folder, name = os.path.split(path)
                 if folder not in folders:
                     folders[folder] = tuple(map(_folded, Path(folder).relative_to(self.root).parts))

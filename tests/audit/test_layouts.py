@@ -136,6 +136,11 @@ READ = {
         "pics/é.jpg x train, pics/b+.jpg y train",
         {"l.csv": "image,choice\n/data/local-files/?d=pics/%C3%A9.jpg,x\n/data/local-files/?d=pics/b%2B.jpg,y"},
     ),
+    "a list without titles for the held-out images": (
+        "train/n1/images/a.jpg n1 train, train/n2/images/b.jpg n2 train,"
+        "val/images/c.jpg n2 val, val/images/d.jpg n1 val, test/images/e.jpg",
+        {"val/val_annotations.txt": "c.jpg\tn2\t0\t32\nd.jpg\tn1\t5\t60"},
+    ),
     "paths of another machine": (
         "img/a.jpg cat train, img/b.jpg dog train",
         {
@@ -216,6 +221,14 @@ REFUSED = {
         | {f"{home}/test.csv": "id,label\nc.jpg,x\nd.jpg,y" for home in ("rgb", "ir")},
         "'ir', 'rgb' each hold a data set",
     ),
+    "classes in the names": (
+        "train/cat.0.jpg, train/cat.1.jpg, train/cat.2.jpg, train/pug_dog_0.jpg, train/pug_dog (1).jpg,"
+        "val/pug_dog2.jpg, test1/1.jpg, test1/img_2.jpg",
+        {},
+        "'cat', 'pug_dog'.*label_column='prefix'",
+    ),
+    "yolo": ("train/images/a.jpg", {"train/labels/a.txt": "0 .5 .5 .1 .1"}, "'a.txt'.*not boxes"),
+    "coco": ("train/a.jpg", {"train/_annotations.coco.json": '{"images": []}'}, "coco.json'.*not boxes"),
     "boxes": (
         "train/a.jpg",
         {"train/_annotations.csv": "filename,class,xmin\na.jpg,cat,1\na.jpg,dog,5"},
@@ -236,6 +249,7 @@ def test_a_folder_with_no_single_reading_is_refused(tmp_path, layout):
     [
         ("one box in each image", {"label_column": "class"}, ["cat", "dog"]),
         ("versions beside a table", {"image_root": "whole"}, ["0", "1"]),
+        ("classes in the names", {"label_column": "prefix"}, ["cat"] * 3 + ["pug_dog"] * 3),
         ("shards", {"label_column": "folder"}, ["part_1", "part_2"]),
         ("two levels", {"label_column": "folder"}, ["north", "north", "south", "south"]),
         ("two levels", {"label_column": "subfolder"}, ["cat", "dog", "cat", "dog"]),
@@ -320,3 +334,10 @@ def test_a_download_that_holds_itself_again_is_read_once(tmp_path, layout):
 
 def test_other_images_of_the_same_names_are_no_second_copy(tmp_path):
     assert len(read(tree(tmp_path, "cat/a.jpg", "cat/cat/a.jpg", "dog/a.jpg")).table) == 3
+
+
+def test_lists_that_split_in_several_ways_are_not_mixed(tmp_path):
+    one, other = "cat/a.jpg\ndog/b.jpg", "cat/c.jpg\ndog/d.jpg"
+    texts = {"train1.txt": one, "test1.txt": other, "train2.txt": other, "test2.txt": one}
+    samples = read(tree(tmp_path, *one.split(), *other.split(), texts=texts))
+    assert len(samples.train) == 4 and "several ways" in samples.describe()

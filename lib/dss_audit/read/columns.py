@@ -64,7 +64,8 @@ def path_column(table: Table, asked: Asked, locator: Locator, start: Path) -> st
     if not found:
         raise NoImages(
             f"none of its columns ({some(cells)}) names images at {start}. "
-            "Name the column with path_column, and the folder of the images with image_root."
+            "Name the column with path_column, and the folder of the images with image_root. "
+            "Pixel values or features are given as an array, with the labels beside it."
         )
     if len(found) > 1 and not _name_the_same(head[found]):
         raise ValueError(f"{_either(found)} could each be the images. Name one with path_column.")

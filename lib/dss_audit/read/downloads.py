@@ -1,14 +1,16 @@
 """A folder as it was unpacked: its labels are in its tables, in the names of its folders, or in both."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
 
 import pandas as pd
 
-from dss_audit.read import extras, lists, tables
+from dss_audit.read import extras, lists, prefixes, tables
 from dss_audit.read.columns import Asked, NoImages
 from dss_audit.read.folders import LEVELS, NO_CLASS, read_class_folders
 from dss_audit.read.labels import is_unlabelled
@@ -36,14 +38,21 @@ def read_folder(root: Path, asked: Asked) -> Samples:
     outs = {path.parent for path in others if path.name == REPORT} - {root}
     others = [path for path in others if path.name not in OUTPUT_NAMES and path.parent not in outs]
 
+    used: set[Path | None] = set()
     if asked.label in LEVELS and images:
-        samples, used = read_class_folders(root, images, str(asked.label)), set()
+        samples = read_class_folders(root, images, str(asked.label))
+    elif asked.label == prefixes.PREFIX and images:
+        samples = prefixes.read_prefixes(root, images)
     else:
         locator = Locator(asked.root, True) if asked.root else Locator(root, True, images)
         saved = [file for file in others if file.name.startswith(_SAVED)]
         found = search_tables(root, [file for file in others if file not in saved], asked, locator)
         _refuse_versions(root, found.labelling)
-        samples = _choose(root, images, found, asked)
+        try:
+            samples = _choose(root, images, found, asked)
+        except ValueError as error:
+            hints = [] if found.labelling else _hints(images, others)
+            raise ValueError("\n".join([str(error), *hints])) from None
         _hold_out(root, samples, found.others)
         used = {each.table.file for each in found.labelling + found.others}
         samples.notices += [f"{file.name} was not read. To use it, give it as data." for file in saved]
@@ -55,6 +64,20 @@ def read_folder(root: Path, asked: Asked) -> Samples:
         repeats -= {str(each) for each in samples.table.picture if isinstance(each, Path)}
     samples.skipped += skipped + [(path, extras.REPEAT) for path in sorted(filter(is_image, repeats))]
     return samples
+
+
+def _hints(images: Sequence[str], others: Sequence[Path]) -> list[str]:
+    """Where else the labels of a refused folder may be."""
+    stems = {Path(image).stem for image in images}
+    notes = [file.name for file in others if file.suffix.lower() in (".txt", ".xml", ".json")]
+    own = [name for name in notes if Path(name).stem in stems]
+    whole = [name for name in notes if re.search(r"(coco|^instances_.*)\.json$|^annotations\.xml$", name)]
+    if notes := whole or (own if 2 * len(own) > len(stems) else []):
+        return [
+            f"Annotations such as {notes[0]!r} (YOLO, VOC, COCO, CVAT) are not read: dss needs one label per image, "
+            "not boxes or outlines. Export for classification, as class folders or CSV."
+        ]
+    return prefixes.advice(images)
 
 
 def _choose(root: Path, images: Sequence[str], found: Found, asked: Asked) -> Samples:
@@ -73,7 +96,9 @@ def _choose(root: Path, images: Sequence[str], found: Found, asked: Asked) -> Sa
     for fault in grave:  # to that table, the "classes" are versions of one image
         if isinstance(fault, Ambiguous) and samples.table.label[samples.table.path.isin(fault.paths)].nunique() > 1:
             raise ValueError(f"{fault} If the folders are the classes, say so with label_column='folder'.")
-    if titled := [each for each in found.labelling if each.has_label_title]:
+    by_cells = [named for each in found.others if (named := _with_class_names(each, samples))]
+    grave = [fault for fault in grave if not str(fault).startswith(tuple(f"{each.table.file}:" for each in by_cells))]
+    if titled := [each for each in found.labelling if each.has_label_title] + by_cells:
         _join(root, samples, lists.as_samples(titled))
     else:
         grave += [
@@ -82,6 +107,15 @@ def _choose(root: Path, images: Sequence[str], found: Found, asked: Asked) -> Sa
         ]
     samples.notices += [f"The labels are the folders' names, not those of {fault}" for fault in grave[:3]]
     return samples
+
+
+def _with_class_names(listed: Listed, by_folder: Samples) -> Listed | None:
+    """A column without a title is the label of images outside the class folders, if it holds those folders' names."""
+    names, cells = {name for name in by_folder.classes if not name.isdecimal()}, listed.table.cells
+    found = [title for title in cells if title.startswith("column ") and cells[title].isin(names).all()]
+    if len(found) != 1 or by_folder.table.path.isin(listed.rows.place).any():
+        return None
+    return replace(listed, rows=listed.rows.assign(label=cells[found[0]]), label_title=found[0])
 
 
 def _from_folders(root: Path, images: Sequence[str]) -> Samples:
@@ -148,14 +182,19 @@ def _join(root: Path, by_folder: Samples, by_table: Samples) -> None:
 
 def _hold_out(root: Path, samples: Samples, others: Sequence[Listed]) -> None:
     """Tables without labels may still say which images are held out."""
-    held = {}
+    held, trained = {}, []
     for each in others:
         rows = each.rows.dropna(subset="place")
+        if each.table.split == "train" and rows.split.eq("").all():
+            trained.append(set(map(Path, rows.place)))
         for place, split in zip(rows.place, rows.split.replace("", each.table.split), strict=True):
             in_train = "train" in map(split_of, Path(place.removeprefix(str(root))).parts[:-1])
             # A competition's test ids may repeat those of the training folder.
             if split in ("val", "test") and not (in_train and each.table.split == "test"):
                 held[Path(place)] = split
-    if held:
+    if any(one != trained[0] for one in trained) and any(one & held.keys() for one in trained):
+        names = some((each.table.name for each in others if each.table.split), 4)
+        samples.notices.append(f"{names} split the images in several ways, so none is used. To use one, move the rest.")
+    elif held:
         pairs = zip(samples.table.picture, samples.table.split, strict=True)
         samples.table["split"] = [held.get(each, split) if isinstance(each, Path) else split for each, split in pairs]

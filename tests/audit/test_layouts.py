@@ -141,6 +141,22 @@ READ = {
         "val/images/c.jpg n2 val, val/images/d.jpg n1 val, test/images/e.jpg",
         {"val/val_annotations.txt": "c.jpg\tn2\t0\t32\nd.jpg\tn1\t5\t60"},
     ),
+    "a sample of answers": (
+        "i/a.jpg x train, i/b.jpg y train, i/c.jpg",
+        {"train.csv": "id,label\na,x\nb,y", "sample_sub.csv": "id,label\nc,x", "predictions.csv": "id,label\nc,y"},
+    ),
+    "coordinates": (
+        "a.jpg p train, b.jpg p train, c.jpg q train, d.jpg q train",
+        {"l.csv": "file,x,y,pet\na.jpg,1,5,p\nb.jpg,2,6,p\nc.jpg,3,7,q\nd.jpg,4,8,q"},
+    ),
+    "boxes and records beside labels": (
+        "a.jpg x train, b.jpg y train, c.jpg",
+        {
+            "l.csv": "id,label\na,x\nb,y",
+            "boxes.csv": "id,class,xmin\na,eye,1\na,ear,2",
+            "exif.json": '[{"file": "c.jpg", "exif": {"iso": 100}}]',
+        },
+    ),
     "paths of another machine": (
         "img/a.jpg cat train, img/b.jpg dog train",
         {
@@ -229,6 +245,16 @@ REFUSED = {
     ),
     "yolo": ("train/images/a.jpg", {"train/labels/a.txt": "0 .5 .5 .1 .1"}, "'a.txt'.*not boxes"),
     "coco": ("train/a.jpg", {"train/_annotations.coco.json": '{"images": []}'}, "coco.json'.*not boxes"),
+    "a data set beside other images": (
+        "pets/train/cat/a.jpg, pets/test/cat/b.jpg, docs/c.jpg",
+        {},
+        "'pets' has its own",
+    ),
+    "predictions beside labels": (
+        "a.jpg, b.jpg, c.jpg, d.jpg",
+        {"l.csv": "file,pet,pred_class\na.jpg,p,p\nb.jpg,p,q\nc.jpg,q,q\nd.jpg,q,q"},
+        "'pet' and 'pred_class' could each",
+    ),
     "boxes": (
         "train/a.jpg",
         {"train/_annotations.csv": "filename,class,xmin\na.jpg,cat,1\na.jpg,dog,5"},
@@ -341,3 +367,8 @@ def test_lists_that_split_in_several_ways_are_not_mixed(tmp_path):
     texts = {"train1.txt": one, "test1.txt": other, "train2.txt": other, "test2.txt": one}
     samples = read(tree(tmp_path, *one.split(), *other.split(), texts=texts))
     assert len(samples.train) == 4 and "several ways" in samples.describe()
+
+
+def test_named_folders_below_the_classes_are_mentioned(tmp_path):
+    samples = read(tree(tmp_path, "lung/scc/a.jpg", "lung/aca/b.jpg", "colon/normal/c.jpg"))
+    assert samples.classes == ["colon", "lung"] and "label_column='subfolder'" in samples.describe()

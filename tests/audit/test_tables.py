@@ -239,3 +239,9 @@ def test_a_saved_list_relabels_features(tmp_path):
 def test_guarded_text_is_no_formula_and_comes_back(text):
     assert unguard(guard(text)) == text
     assert guard(text)[0] not in "=+-@" or guard(text) == "-1"
+
+
+def test_a_merged_cell_labels_all_its_rows(tmp_path):
+    rows = pd.DataFrame({"label": ["x", "x", "y"], "file": ["a.jpg", "b.jpg", "c.jpg"], "note": ""})
+    rows.set_index(["label", "file"]).to_excel(tree(tmp_path, *rows.file) / "list.xlsx", merge_cells=True)
+    assert list(read(tmp_path / "list.xlsx").table.label) == ["x", "x", "y"]

@@ -119,7 +119,8 @@ def _label_columns(table: Table, taken: Sequence[str | None]) -> list[str]:
     cells = table.cells
     free = [title for title in cells if title not in taken and not titles.matching([title], ("reviewed|dataset",))]
     free = [title for title in free if all(isinstance(cell, str) for cell in cells[title].head(200))]
-    found = titles.matching(free, titles.LABEL)
+    is_point = {"x", "y"} <= {title.lower() for title in free}
+    found = titles.matching([title for title in free if not is_point or title.lower() != "y"], titles.LABEL)
     free = [title for title in free if cells[title].ne("").any()]
     if not titles.matching(found, titles.LABEL[:2]):
         # One odd cell in a column is a slip, or a row of totals.
@@ -166,7 +167,7 @@ def _check_labels(table: Table, title: str, is_asked: bool) -> None:
             "Export a flat table, such as CSV, or name another column with label_column."
         )
     if not is_asked and (boxes := titles.matching(list(table.cells), titles.BOX)):
-        raise ValueError(
+        raise NoLabels(
             f"it has boxes ({some(boxes)}), as for object detection, but dss needs one label per image. "
             f"If {title!r} is the class of the whole image, say so with label_column={title!r}."
         )

@@ -37,6 +37,7 @@ def read_class_folders(root: Path, images: Sequence[str], level: str | None) -> 
         training = [(rest, image) for image, split, rest in rows if split == "train" and not is_unlabelled(rest[0])]
         if copied := copies.copied_classes(training):
             raise ValueError(f"In {root}, the images of {some(copied)} are copies of another folder's. {ADVICE}")
+        notices += _finer_classes([rest for rest, _ in training])
     samples = Samples.of(
         path=[image for image, _, _ in rows],
         picture=[Path(image) for image, _, _ in rows],
@@ -119,6 +120,8 @@ def _refuse_false_classes(root: Path, folders: Sequence[_Parts]) -> None:
             inside[parts[0]].update(parts[1:])
     with_own_images = {parts[0] for parts in folders if len(parts) == 1}
     for name, below in inside.items():
+        if len(inside) > 1 and {"train"} < set(splits_among(below).values()):
+            raise ValueError(f"In {root}, the folder {name!r} has its own splits. {ADVICE}")
         if len(again := (below & inside.keys()) - {name}) > (name in with_own_images):
             raise ValueError(
                 f"In {root}, the folder {name!r} holds the classes {some(sorted(again))} again. Move it. {ADVICE}"
@@ -142,3 +145,12 @@ def _refuse_false_classes(root: Path, folders: Sequence[_Parts]) -> None:
             "Say which with label_column='folder' or label_column='subfolder'. "
             "If the former are versions of the same images, give one of them as data."
         )
+
+
+def _finer_classes(images: Sequence[_Parts]) -> list[str]:
+    """A notice, if most images lie in named folders below their class: those may be what was meant."""
+    below = [parts[1] for parts in images if parts[1:]]
+    names = sorted(name for name in set(below) if not (is_container(name) or is_shard(name)) and letters(name))
+    if len(names) < 2 or 2 * len(below) <= len(images):
+        return []
+    return [f"If the classes are the folders below these ({some(names, 3)}), say label_column='subfolder'."]

@@ -13,7 +13,10 @@ from dss_audit.read.lists import Listed
 from dss_audit.read.locate import Locator
 from dss_audit.read.names import splits_among
 
-_NO_LIST = re.compile(r"submission|readme|licen[cs]e|^~\$|^dataset_(info|dict)|^cache-\w+\.arrow", re.IGNORECASE)
+_NO_LIST = re.compile(
+    r"submission|sample.?sub|^predictions?\.|readme|licen[cs]e|^~\$|^dataset_(info|dict)|^cache-\w+\.arrow",
+    re.IGNORECASE,
+)
 _MOST_TABLES = 20  # of one kind in a folder
 _NOTES = (".txt", ".json")  # most are no tables
 
@@ -50,7 +53,7 @@ def search_tables(root: Path, files: Sequence[Path], asked: Asked, locator: Loca
         is_expected = table.split == "test" or table.cells.shape[1] == 1 or bool(asked.label and every)
         with suppress(ValueError):
             found.others.append(other := lists.locate(table, asked, locator, with_labels=False))
-            is_expected |= table.cells.shape[1] == 2 and other.rows.split.ne("").any()
+            is_expected |= table.cells.shape[1] == 2 and (bool(titled) or other.rows.split.ne("").any())
             is_expected |= labelled.issuperset(other.rows.place)
         found.faults.append(NoImages(str(fault)) if is_expected else fault)
     return found

@@ -98,8 +98,15 @@ def _records(text: str) -> pd.DataFrame:
 
 
 def _sheet(file: Path) -> pd.DataFrame:
-    with warnings.catch_warnings(action="ignore"):  # of styles that openpyxl drops
-        sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    with (
+        warnings.catch_warnings(action="ignore"),  # of styles that openpyxl drops
+        pd.ExcelFile(file, "openpyxl", engine_kwargs={"read_only": False}) as workbook,
+    ):
+        sheets = pd.read_excel(workbook, sheet_name=None, header=None, dtype=object, na_filter=False)
+        for name, sheet in sheets.items():  # a cell merged over rows is stored in the first only
+            for left, top, _, bottom in (merged.bounds for merged in workbook.book[name].merged_cells):
+                if top <= len(sheet) and left <= sheet.shape[1]:
+                    sheet.iloc[top:bottom, left - 1] = sheet.iloc[top - 1, left - 1]
     grids = {name: _cells(sheet).set_axis(sheet.index + 1) for name, sheet in sheets.items()}
     listing = [name for name, grid in grids.items() if any(map(_could_list, grid.head(_HEAD_ROWS).to_numpy().tolist()))]
     if len(listing) > 1:

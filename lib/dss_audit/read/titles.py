@@ -7,7 +7,7 @@ PATH = ("path", f"({_IMAGE}|relative)?(file)?(path|name)s?|{_IMAGE}s?", f"{_IMAG
 LABEL = (
     "label",
     "(class)?labels?(name)?|class(es|name)?|category|target",
-    "(class|label|category)(id|idx|index|name)|.+(label|class)|categories|choice|diagnosis|dx|species|breed|tags?"
+    "(class|label|category)(id|idx|index|name)|(?!pred).+(label|class)|categories|choice|diagnosis|dx|species|breed|tags?"
     "|groundtruth|y",
 )
 BOX = ("[xy](min|max)|bbox(es)?",)

@@ -245,3 +245,12 @@ def test_a_merged_cell_labels_all_its_rows(tmp_path):
     rows = pd.DataFrame({"label": ["x", "x", "y"], "file": ["a.jpg", "b.jpg", "c.jpg"], "note": ""})
     rows.set_index(["label", "file"]).to_excel(tree(tmp_path, *rows.file) / "list.xlsx", merge_cells=True)
     assert list(read(tmp_path / "list.xlsx").table.label) == ["x", "x", "y"]
+
+
+def test_a_styled_cell_far_from_the_list_costs_nothing(tmp_path):
+    with pd.ExcelWriter(file := tree(tmp_path, *FRAME.path) / "list.xlsx") as writer:
+        FRAME.to_excel(writer, sheet_name="list", index=False)
+        writer.sheets["list"]["XFD3000"].number_format = "0.0"
+        writer.sheets["list"].merged_cells.add("D1:D1048576")
+        writer.sheets["list"].merged_cells.add("A9:A12")
+    assert found(read(file), tmp_path) == EXPECTED

@@ -98,20 +98,29 @@ def _records(text: str) -> pd.DataFrame:
 
 
 def _sheet(file: Path) -> pd.DataFrame:
-    with (
-        warnings.catch_warnings(action="ignore"),  # of styles that openpyxl drops
-        pd.ExcelFile(file, "openpyxl", engine_kwargs={"read_only": False}) as workbook,
-    ):
+    with warnings.catch_warnings(action="ignore"), pd.ExcelFile(file, "openpyxl") as workbook:  # of dropped styles
         sheets = pd.read_excel(workbook, sheet_name=None, header=None, dtype=object, na_filter=False)
-        for name, sheet in sheets.items():  # a cell merged over rows is stored in the first only
-            for left, top, _, bottom in (merged.bounds for merged in workbook.book[name].merged_cells):
-                if top <= len(sheet) and left <= sheet.shape[1]:
-                    sheet.iloc[top:bottom, left - 1] = sheet.iloc[top - 1, left - 1]
+        sheets = {name: _unmerged(sheet, workbook.book[name]) for name, sheet in sheets.items()}
     grids = {name: _cells(sheet).set_axis(sheet.index + 1) for name, sheet in sheets.items()}
     listing = [name for name, grid in grids.items() if any(map(_could_list, grid.head(_HEAD_ROWS).to_numpy().tolist()))]
     if len(listing) > 1:
         raise ValueError(f"the sheets {listing} each list images. Give one: data=pd.read_excel(file, sheet_name).")
     return grids[listing[0]] if listing else max(grids.values(), key=len)
+
+
+def _unmerged(sheet: pd.DataFrame, stored: Any) -> pd.DataFrame:
+    """A cell merged over rows is stored in the first only.
+
+    openpyxl tells of merges only in the mode that builds every empty cell up to the last styled one: gigabytes.
+    """
+    from openpyxl.utils import range_boundaries
+
+    cells = sheet.to_numpy(object, copy=True)
+    with stored._get_source() as xml:
+        for merged in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml.read()):
+            left, top, _, bottom = range_boundaries(merged.decode())
+            cells[top:bottom, left - 1 : left] = cells[top - 1 : top, left - 1 : left]
+    return pd.DataFrame(cells, dtype=object)
 
 
 def _could_list(row: list[str]) -> bool:

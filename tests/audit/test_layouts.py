@@ -118,10 +118,17 @@ READ = {
         "cat/a.jpg cat train, dog/b.jpg dog train",
         {"corrected_labels.csv": "path,label,split\ncat/a.jpg,dog,train\ndog/b.jpg,dog,train"},
     ),
-    "masks": (
-        "flu/images/a.png flu train, flu/masks/a.png, well/images/b.png well train, well/masks/b.png,"
-        "cold/c.png cold train, cold/c_mask.png, cold/c_mask_1.png, cold/d_mask.png cold train",
-        {},
+    "people in masks": ("ann/1.jpg ann train, ann/1_mask.jpg ann train, bob/1.jpg bob train", {}),
+    "titles and names near those of predictions": (
+        "a.jpg x train, b.jpg y train",
+        {"sample_subset.csv": "file,site,predator_class\na.jpg,n,x\nb.jpg,s,y"},
+    ),
+    "one held-out image of each class": (
+        ",".join(f"{row}.jpg k{row % 11} {'train' if row < 22 else 'val'}" for row in range(33)),
+        {
+            name: "".join(f"{row}.jpg k{row % 11}\n" for row in rows)
+            for name, rows in {"train.txt": range(22), "val.txt": range(22, 33)}.items()
+        },
     ),
     "a class of masks": ("mask/1.jpg mask train, no_mask/1.jpg no_mask train", {}),
     "unlabelled test in a folder of its name": (
@@ -372,3 +379,27 @@ def test_lists_that_split_in_several_ways_are_not_mixed(tmp_path):
 def test_named_folders_below_the_classes_are_mentioned(tmp_path):
     samples = read(tree(tmp_path, "lung/scc/a.jpg", "lung/aca/b.jpg", "colon/normal/c.jpg"))
     assert samples.classes == ["colon", "lung"] and "label_column='subfolder'" in samples.describe()
+
+
+def test_masks_within_a_class_are_skipped(tmp_path):
+    kept = ["cold/c.png", "cold/d_mask.png", "flu/images/a.png"]
+    masks = ["cold/c_mask.png", "cold/c_mask_1.png", "flu/masks/a.png"]
+    for name in masks:
+        picture(name).convert("1").save(tree(tmp_path, name) / name)
+    samples = read(tree(tmp_path, *kept))
+    assert [row[0] for row in found(samples, tmp_path)] == kept
+    assert [name for name, _ in samples.skipped] == [str(tmp_path / name) for name in masks]
+
+
+def test_a_class_named_like_the_folder_keeps_images_that_also_lie_loose(tmp_path):
+    root = tree(tmp_path / "rust", "rust/a.jpg", "clean/b.jpg")
+    for name in "rust/a.jpg", "clean/b.jpg":
+        shutil.copy(root / name, root)
+    assert read(root).classes == ["clean", "rust"]
+
+
+def test_prefix_is_a_column_if_there_is_one_and_else_keeps_the_lists_of_splits(tmp_path):
+    tree(tmp_path, "cat_1.jpg", "dog_1.jpg", texts={"test.txt": "dog_1 2 7"})
+    assert found(read(tmp_path, label_column="prefix"), tmp_path)[1] == ("dog_1.jpg", "dog", "test")
+    tree(tmp_path, texts={"l.csv": "file,prefix\ncat_1.jpg,x\ndog_1.jpg,y"})
+    assert list(read(tmp_path, label_column="prefix").table.label) == ["x", "y"]

@@ -131,7 +131,9 @@ def _label_columns(table: Table, taken: Sequence[str | None]) -> list[str]:
             return flags
         if not found:
             found = [each for each in free if 1 < cells[each].nunique() <= len(cells) / 2]
-            if len(free) == 1 and (len(cells) <= _FEW_ROWS or not cells[free[0]].is_unique):  # unlike captions and ids
+            # Captions and ids never repeat, but nor need the labels of a few rows, or of held-out ones.
+            may_be_unique = len(cells) <= _FEW_ROWS or table.split in ("val", "test")
+            if len(free) == 1 and (may_be_unique or not cells[free[0]].is_unique):
                 found = free
             if len(flags) > 1 and set(found) <= set(flags):
                 return flags

@@ -41,8 +41,6 @@ def read_folder(root: Path, asked: Asked) -> Samples:
     used: set[Path | None] = set()
     if asked.label in LEVELS and images:
         samples = read_class_folders(root, images, str(asked.label))
-    elif asked.label == prefixes.PREFIX and images:
-        samples = prefixes.read_prefixes(root, images)
     else:
         locator = Locator(asked.root, True) if asked.root else Locator(root, True, images)
         saved = [file for file in others if file.name.startswith(_SAVED)]
@@ -82,6 +80,8 @@ def _hints(images: Sequence[str], others: Sequence[Path]) -> list[str]:
 
 def _choose(root: Path, images: Sequence[str], found: Found, asked: Asked) -> Samples:
     """The class folders, if there are such and no table was asked for; otherwise the tables."""
+    if asked.label == prefixes.PREFIX and images and not found.labelling:  # no column has that title
+        return prefixes.read_prefixes(root, images)
     grave = [fault for fault in found.faults if not isinstance(fault, NoImages)]
     try:
         if asked.titles or asked.root:
@@ -140,7 +140,8 @@ def _refuse_versions(root: Path, found: Sequence[Listed]) -> None:
             )
     if len(whole := [home or "." for home, own in splits.items() if "train" in own and own & {"val", "test"}]) > 1:
         raise ValueError(
-            f"In {root}, {some(whole)} each hold a data set with its own splits. Give one of them as data."
+            f"In {root}, {some(whole)} each hold a data set with its own splits. "
+            "Give one of them as data, with image_root if its images are elsewhere."
         )
 
 

@@ -14,7 +14,7 @@ from dss_audit.read.locate import Locator
 from dss_audit.read.names import splits_among
 
 _NO_LIST = re.compile(
-    r"submission|sample.?sub|^predictions?\.|readme|licen[cs]e|^~\$|^dataset_(info|dict)|^cache-\w+\.arrow",
+    r"submission|sample.?sub(?![a-z])|^predictions?\.|readme|licen[cs]e|^~\$|^dataset_(info|dict)|^cache-\w+\.arrow",
     re.IGNORECASE,
 )
 _MOST_TABLES = 20  # of one kind in a folder

@@ -7,8 +7,8 @@ PATH = ("path", f"({_IMAGE}|relative)?(file)?(path|name)s?|{_IMAGE}s?", f"{_IMAG
 LABEL = (
     "label",
     "(class)?labels?(name)?|class(es|name)?|category|target",
-    "(class|label|category)(id|idx|index|name)|(?!pred).+(label|class)|categories|choice|diagnosis|dx|species|breed|tags?"
-    "|groundtruth|y",
+    "(class|label|category)(id|idx|index|name)|(?!pred(ict|label|class)).+(label|class)"
+    "|categories|choice|diagnosis|dx|species|breed|tags?|groundtruth|y",
 )
 BOX = ("[xy](min|max)|bbox(es)?",)
 SPLIT = ("split", "set|subset|partition|is(val|valid|validation|test|train|training)(set|img|image)?")

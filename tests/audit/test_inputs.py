@@ -155,3 +155,13 @@ def test_an_npz_file_is_never_unpickled(tmp_path):
     np.savez(tmp_path / "data.npz", features=np.eye(2), labels=np.array(["a", "b"], dtype=object))
     with pytest.raises(ValueError, match="allow_pickle"):
         read(tmp_path / "data.npz")
+
+
+def test_series_are_paired_by_their_index(tmp_path):
+    paths = pd.Series([str(tree(tmp_path, name) / name) for name in ("a.png", "b.png", "c.png")], [7, 3, 5])
+    labels = pd.Series(["x", "y", "z"], paths.index)
+    assert list(read(paths, labels.sort_index()).table.label) == ["x", "y", "z"]
+    assert list(read(paths.tolist(), labels.set_axis(paths)[::-1]).table.label) == ["x", "y", "z"]
+    assert list(read(paths, labels.reset_index(drop=True)).table.label) == ["x", "y", "z"]
+    with pytest.raises(ValueError, match=r"labels.loc\[data.index\]"):
+        read(paths.reset_index(drop=True), labels.reset_index(drop=True)[::-1])

@@ -3,6 +3,7 @@
 import shutil
 
 import pyarrow
+import pyarrow.parquet
 import pytest
 
 from dss_audit.read.inputs import read
@@ -87,6 +88,7 @@ READ = {
         {
             "Train.csv": "Width,ClassId,Path\n9,0,Train/0/a.png\n9,1,Train/1/b.png",
             "Test.csv": "Width,ClassId,Path\n9,1,Test/c.png",
+            "Meta.csv": "Path,ClassId\nMeta/0.png,0",
         },
     ),
     "a table that numbers the folders and splits them": (
@@ -164,6 +166,58 @@ READ = {
             "exif.json": '[{"file": "c.jpg", "exif": {"iso": 100}}]',
         },
     ),
+    "images to predict": ("cat/a.jpg cat train, dog/b.jpg dog train, pred/c.jpg, Inference_Images/d.jpg", {}),
+    "images to predict beside a split": ("train/cat/a.jpg cat train, train/dog/b.jpg dog train, predict/c.jpg", {}),
+    "trainval and holdout": (
+        "trainval/cat/a.jpg cat train, trainval/dog/b.jpg dog train, hold-out/cat/c.jpg cat test",
+        {},
+    ),
+    "trainval beside its parts": (
+        "i/a.jpg x train, i/b.jpg y train, i/c.jpg x val",
+        {"train.txt": "a.jpg x\nb.jpg y", "val.txt": "c.jpg x", "trainval.txt": "a.jpg x\nb.jpg y\nc.jpg x"},
+    ),
+    "placeholders": (
+        "i/a.jpg 0 train, i/b.jpg 1 train, i/c.jpg, i/d.jpg",
+        {"train.csv": "id,label\na,0\nb,1", "test.csv": "id,label\nc,0\nd,0"},
+    ),
+    "placeholders beside class folders": (
+        "train/cat/a.jpg cat train, train/dog/b.jpg dog train, test/c.jpg",
+        {"test.csv": "id,label\nc,-1"},
+    ),
+    "test folders of one class": (
+        "train/0/a.jpg 0 train, train/1/b.jpg 1 train, test/0/c.jpg 0 test, test/0/d.jpg 0 test",
+        {},
+    ),
+    "a split among a table's words": (
+        "i/a.jpg x train, i/b.jpg y train, i/c.jpg y test",
+        {"train.csv": "id,label\na,x\nb,y", "test_answers.csv": "id,label\nc,y"},
+    ),
+    "marks that join by an id": (
+        "images/jay/a.jpg jay test, images/owl/b.jpg owl train, images/jay/c.jpg jay train",
+        {"images.txt": "1 jay/a.jpg\n2 owl/b.jpg\n3 jay/c.jpg", "train_test_split.txt": "1 0\n2 1\n3 1"},
+    ),
+    "splits that join by one of two numberings": (
+        "a.jpg x train, b.jpg y train, c.jpg y val",
+        {"l.csv": ",n,file,label\n0,1,a.jpg,x\n1,2,b.jpg,y\n2,0,c.jpg,y", "s.csv": "n,set\n0,val\n1,train\n2,train"},
+    ),
+    "a list of ids": (
+        "a.jpg x train, b.jpg y train, c.jpg y test",
+        {"l.csv": "uid,file,label\nu1,a.jpg,x\nu2,b.jpg,y\nu3,c.jpg,y", "test.txt": "u3"},
+    ),
+    "names by split": (
+        "cat/a.jpg cat train, dog/b.jpg dog train, dog/c.jpg dog val",
+        {"s.json": '{"train": ["cat/a.jpg", "dog/b.jpg"], "val": ["dog/c.jpg"]}'},
+    ),
+    "names by class": ("a.jpg x train, b.jpg y train", {"l.json": '{"x": ["a.jpg"], "y": ["b.jpg"]}'}),
+    "JSON from pandas": (
+        "a.jpg x train, b.jpg y train",
+        {"l.json": '{"file": {"0": "a.jpg", "1": "b.jpg"}, "label": {"0": "x", "1": "y"}}'},
+    ),
+    "records under a name": ("a.jpg 0 train, b.jpg 1 train", {"l.json": '{"labels": [["a.jpg", 0], ["b.jpg", 1]]}'}),
+    "marks for the test images": (
+        "a.jpg x train, b.jpg y train, c.jpg y test",
+        {"l.csv": "file,label,test\na.jpg,x,0\nb.jpg,y,0\nc.jpg,y,1"},
+    ),
     "paths of another machine": (
         "img/a.jpg cat train, img/b.jpg dog train",
         {
@@ -222,6 +276,24 @@ REFUSED = {
         "a.jpg, b.jpg",
         {"_annotations.csv": "filename,class,xmin\na.jpg,cat,1\nb.jpg,dog,5"},
         "object detection.*label_column='class'",
+    ),
+    "boxes without titles": (
+        "a.jpg, b.jpg",
+        {"l.csv": "a.jpg,3,4,20,30,cat\nb.jpg,5,6,21,31,dog"},
+        "object detection.*label_column='column 6'",
+    ),
+    "boxes by their sides": ("a.jpg", {"l.csv": "file,x,y,w,h,label\na.jpg,3,4,20,30,cat"}, "object detection"),
+    "predators": ("pred/a.jpg, prey/b.jpg", {}, "'pred' seems to be for predictions.*label_column='folder'"),
+    "splits in a split": ("trainval/train/cat/a.jpg, trainval/val/cat/b.jpg, test/cat/c.jpg", {}, "split again"),
+    "an odd split": (
+        "a.jpg, b.jpg, c.jpg",
+        {"l.csv": "file,label,phase\na.jpg,x,train\nb.jpg,y,test\nc.jpg,y,spare"},
+        "line 4: the split must be",
+    ),
+    "corrections beside a training table": (
+        "a.jpg, b.jpg",
+        {"train.csv": "id,label\na,x\nb,y", "fixes.csv": "id,label\na,y"},
+        "fixes.csv.*train.csv",
     ),
     "records": (
         "a.jpg, b.jpg",
@@ -283,6 +355,8 @@ def test_a_folder_with_no_single_reading_is_refused(tmp_path, layout):
         ("one box in each image", {"label_column": "class"}, ["cat", "dog"]),
         ("versions beside a table", {"image_root": "whole"}, ["0", "1"]),
         ("classes in the names", {"label_column": "prefix"}, ["cat"] * 3 + ["pug_dog"] * 3),
+        ("boxes without titles", {"label_column": "column 6"}, ["cat", "dog"]),
+        ("predators", {"label_column": "folder"}, ["pred", "prey"]),
         ("shards", {"label_column": "folder"}, ["part_1", "part_2"]),
         ("two levels", {"label_column": "folder"}, ["north", "north", "south", "south"]),
         ("two levels", {"label_column": "subfolder"}, ["cat", "dog", "cat", "dog"]),
@@ -403,3 +477,23 @@ def test_prefix_is_a_column_if_there_is_one_and_else_keeps_the_lists_of_splits(t
     assert found(read(tmp_path, label_column="prefix"), tmp_path)[1] == ("dog_1.jpg", "dog", "test")
     tree(tmp_path, texts={"l.csv": "file,prefix\ncat_1.jpg,x\ndog_1.jpg,y"})
     assert list(read(tmp_path, label_column="prefix").table.label) == ["x", "y"]
+
+
+def test_tables_of_boxes_or_of_the_same_classes_need_no_notice(tmp_path):
+    texts = {"cat/boxes.txt": "a.jpg\t0\t1\t63\t60", "numbers.txt": "cat/a.jpg 0\ndog/b.jpg 1"}
+    assert read(tree(tmp_path, "cat/a.jpg", "dog/b.jpg", texts=texts)).notices == []
+
+
+def test_splits_that_were_not_understood_are_mentioned(tmp_path):
+    samples = read(tree(tmp_path, "cat/a.jpg", "dog/b.jpg", texts={"datasplits.mat": ""}))
+    assert "No splits were understood from 'datasplits.mat'" in samples.describe()
+
+
+def test_the_images_in_a_table_of_no_split_are_listed(tmp_path):
+    content = (tree(tmp_path / "source", "a.png") / "a.png").read_bytes()
+    for name in "train", "extra":
+        pyarrow.parquet.write_table(
+            pyarrow.table({"image": [content] * 2, "label": ["x", "y"]}), tmp_path / f"{name}.parquet"
+        )
+    samples = read(tmp_path)
+    assert len(samples.table) == 2 and {"extra.parquet/0", "extra.parquet/1"} <= dict(samples.skipped).keys()

@@ -98,7 +98,7 @@ def test_data_frames(tmp_path, read_text, monkeypatch):
         (CLEAN + "./c.jpg,dog", "'café'.*line 4 but 'dog'.*line 5"),
         ('path,label,note\nc.jpg,x,"two\nlines"\nc.jpg,y,', "line 2 but 'y'.*line 4"),
         ("path,label,split\nc.jpg,x,train\nc.jpg,x,test", r"\(train\) on line 2 but 'x' \(test\)"),
-        ("path,label,split\nc.jpg,x,holdout", "line 2: the split must be"),
+        ("path,label,split\nc.jpg,x,spare", "line 2: the split must be"),
         (b"PK\x03\x04\x00\x00", "Save it as CSV"),
     ],
 )
@@ -254,3 +254,9 @@ def test_a_styled_cell_far_from_the_list_costs_nothing(tmp_path):
         writer.sheets["list"].merged_cells.add("D1:D1048576")
         writer.sheets["list"].merged_cells.add("A9:A12")
     assert found(read(file), tmp_path) == EXPECTED
+
+
+def test_names_and_labels_with_spaces_in_a_list_separated_by_spaces(read_text):
+    samples = read_text("a 1.jpg Boeing 707\r\nsub/b.png A300\r\nc.jpg Boeing 747\r\n")
+    assert list(samples.table.label) == ["Boeing 707", "A300", "Boeing 747"]
+    assert list(read_text("path label split\nc.jpg x\nsub/b.png y train").table.label) == ["x", "y"]

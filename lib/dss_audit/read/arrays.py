@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from dss_audit.read.labels import as_text
@@ -52,6 +53,27 @@ def read_npz(path: Path, labels: Any, needs_labels: bool) -> Samples:
         if len(kinds) != 1 or (needs_labels and "labels" not in arrays):
             raise ValueError(f"{path} must hold 'labels' and either 'images' or 'features', not {list(arrays)}")
         return read_arrays(arrays[kinds[0]], arrays["labels"] if needs_labels else labels)
+
+
+def aligned(labels: Any, data: Any) -> Any:
+    """In the order of `data`, where pandas' index holds the same rows, or the same paths, in another order."""
+    if not isinstance(labels, pd.Series | pd.DataFrame):
+        return labels
+    if isinstance(data, pd.Series | pd.DataFrame):
+        rows = data.index
+    elif isinstance(data, list | tuple) and all(isinstance(each, str) for each in data):
+        rows = pd.Index(data)
+    else:
+        return labels
+    if rows.equals(labels.index) or len(rows) != len(labels) or set(rows) != set(labels.index):
+        return labels
+    # An index that just counts may have been made anew, after a shuffle.
+    if rows.has_duplicates or any(index.equals(pd.RangeIndex(len(rows))) for index in (rows, labels.index)):
+        raise ValueError(
+            "data and labels have the same index in different orders. "
+            "Give labels.loc[data.index] to pair them by index, or labels.to_numpy() to pair them by position."
+        )
+    return labels.loc[rows]
 
 
 def label_texts(labels: Any, count: int) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from dss_audit.read import titles
 from dss_audit.read.labels import looks_western, several_in_one
 from dss_audit.read.locate import Locator
-from dss_audit.read.names import some, split_of
+from dss_audit.read.names import letters, some, split_of
 from dss_audit.read.tables import Table
 from dss_io.folders import has_image_name
 
@@ -28,6 +28,10 @@ class NoImages(ValueError):
 
 class NoLabels(ValueError):
     """No single column, or set of one-hot columns, holds the labels."""
+
+
+class Unlabelled(NoLabels):
+    """No column could."""
 
 
 @dataclass(frozen=True)
@@ -80,13 +84,16 @@ def splits(table: Table, asked: Asked, taken: Sequence[str]) -> tuple[str | None
         [_named(table, asked.split, "split_column", NoLabels)] if asked.split else titles.matching(free, titles.SPLIT)
     )
     found = found or [title for title in free if _holds_splits(cells[title])]
+    # As in CUB-200 and NABirds, where 1 marks the training images.
+    is_train = not found and free == ["column 2"] and "traintestsplit" in letters(table.name)
+    found = free if is_train else found
     if len(found) > 1:
         raise ValueError(f"{_either(found)} could each be the split. Name one with split_column.")
     if not found:
         return None, pd.Series("", cells.index, object)
     title, values = found[0], cells[found[0]].unique()
     meant = {value: split_of(value) if value else "" for value in values}
-    marked = split_of(title.lower().removeprefix("is"))  # is_valid
+    marked = "train" if is_train else split_of(title.lower().removeprefix("is"))  # is_valid
     if marked and all(_truth(value) is not None for value in values):
         other = "test" if marked == "train" else "train"
         meant = {value: marked if _truth(value) else other for value in values}
@@ -95,9 +102,16 @@ def splits(table: Table, asked: Asked, taken: Sequence[str]) -> tuple[str | None
 
 def labels(table: Table, asked: Asked, taken: Sequence[str | None]) -> tuple[str, pd.Series]:
     """The title, or ONE_HOT, and each row's label."""
-    found = [_named(table, title, "label_column", NoLabels) for title in asked.labels] or _label_columns(table, taken)
+    found = [_named(table, title, "label_column", NoLabels) for title in asked.labels]
+    boxes = [] if found else _boxes(table.cells, taken)
+    found = found or _label_columns(table, [*taken, *boxes])
     if len(found) > 1:
         return ONE_HOT, _one_hot(table, found)
+    if boxes:
+        raise NoLabels(
+            f"it has boxes ({some(boxes)}), as for object detection, but dss needs one label per image. "
+            f"If {found[0]!r} is the class of the whole image, say so with label_column={found[0]!r}."
+        )
     _check_labels(table, found[0], is_asked=bool(asked.label))
     return found[0], table.cells[found[0]]
 
@@ -112,6 +126,16 @@ def _truth(text: str) -> bool | None:
         return {0.0: False, 1.0: True}.get(float(text))
     except ValueError:
         return _TRUTHS.get(text.lower())
+
+
+def _boxes(cells: pd.DataFrame, taken: Sequence[str | None]) -> list[str]:
+    """By their titles or, without any, as four columns of numbers that are not one-hot."""
+    free, head = [title for title in cells if title not in taken], cells.head(200).astype(str)
+    sides = titles.matching(free, titles.BOX_SIDES)
+    numbers = [each for each in free if each.startswith("column ") and head[each].str.fullmatch(r"-?[\d.]+").all()]
+    if len(numbers) >= 4 and truths(head[numbers]).isna().any().sum() > 1:
+        return numbers
+    return titles.matching(free, titles.BOX) + (sides if len(sides) >= 4 else [])
 
 
 def _label_columns(table: Table, taken: Sequence[str | None]) -> list[str]:
@@ -138,7 +162,7 @@ def _label_columns(table: Table, taken: Sequence[str | None]) -> list[str]:
             if len(flags) > 1 and set(found) <= set(flags):
                 return flags
     if not found:
-        raise NoLabels(f"none of its columns ({some(cells)}) seems to hold labels. Name one with label_column.")
+        raise Unlabelled(f"none of its columns ({some(cells)}) seems to hold labels. Name one with label_column.")
     names = [title for title in found if not cells[title].head(200).str.fullmatch(r"[-\d.]*").all()]
     # A class's number and its name say the same.
     if len(found) > 1 and (len(names) != 1 or cells[found].nunique().ne(len(cells[found].drop_duplicates())).any()):
@@ -168,11 +192,6 @@ def _check_labels(table: Table, title: str, is_asked: bool) -> None:
             f"the column {title!r} holds records such as {some(records, 1)}, but dss needs one label per image. "
             "Export a flat table, such as CSV, or name another column with label_column."
         )
-    if not is_asked and (boxes := titles.matching(list(table.cells), titles.BOX)):
-        raise NoLabels(
-            f"it has boxes ({some(boxes)}), as for object detection, but dss needs one label per image. "
-            f"If {title!r} is the class of the whole image, say so with label_column={title!r}."
-        )
     if broken := [value for value in distinct if "\n" in value]:
         raise ValueError(f"{table.at(values.eq(broken[0]).idxmax())}: a label runs over lines. Is a quote left open?")
     if table.is_windows_1252 and not looks_western(distinct):
@@ -195,10 +214,15 @@ def _named(table: Table, title: str, argument: str, fault: type[ValueError]) -> 
 
 
 def _holds_splits(column: pd.Series) -> bool:
-    if not all(isinstance(cell, str) and (not cell or split_of(cell)) for cell in column.head(200)):
+    """Their names, perhaps among a few odd ones; or marks under a title such as `test`."""
+    title = str(column.name)
+    if not all(isinstance(cell, str) for cell in column.head(200)) or titles.matching([title], titles.LABEL):
         return False
-    found = {split_of(value) for value in column.unique() if value}
-    return "train" in found and None not in found and not titles.matching([str(column.name)], titles.LABEL)
+    values = [value for value in column.unique() if value]
+    if letters(title) in ("test", "holdout"):
+        return all(_truth(value) is not None for value in values)
+    found = [split_of(value) for value in values[:20]]
+    return "train" in found and (None not in found or (len(set(found)) > 2 and found.count(None) < 3))
 
 
 def _name_the_same(columns: pd.DataFrame) -> bool:

@@ -4,15 +4,12 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
 
-import pandas as pd
-
-from dss_audit.read import extras, lists, prefixes, tables
-from dss_audit.read.columns import Asked, NoImages
-from dss_audit.read.folders import LEVELS, NO_CLASS, read_class_folders
+from dss_audit.read import extras, joins, lists, prefixes, splits, tables
+from dss_audit.read.columns import Asked, NoImages, Unlabelled
+from dss_audit.read.folders import LEVELS, read_class_folders
 from dss_audit.read.labels import is_unlabelled
 from dss_audit.read.lists import Listed
 from dss_audit.read.locate import Ambiguous, Locator
@@ -51,8 +48,17 @@ def read_folder(root: Path, asked: Asked) -> Samples:
         except ValueError as error:
             hints = [] if found.labelling else _hints(images, others)
             raise ValueError("\n".join([str(error), *hints])) from None
-        _hold_out(root, samples, found.others)
-        used = {each.table.file for each in found.labelling + found.others}
+        splits.hold_out(root, samples, found.others)
+        used = {each.table.file for each in found.labelling + found.others + found.aside}
+        for each in found.aside:
+            name = each.table.name
+            samples.skipped += [
+                (f"{name}/{row}", "its table names no split") for row in each.rows.index[each.rows.place.isna()]
+            ]
+            samples.notices.append(
+                f"{name} names no split, so it is not read. To use it, put train, val or test in its name."
+            )
+        samples.notices += splits.unused(others, samples)
         samples.notices += [f"{file.name} was not read. To use it, give it as data." for file in saved]
     if used:  # other files then matter only among the images
         with_images = {image.rpartition(os.sep)[0] for image in images}
@@ -96,35 +102,30 @@ def _choose(root: Path, images: Sequence[str], found: Found, asked: Asked) -> Sa
     for fault in grave:  # to that table, the "classes" are versions of one image
         if isinstance(fault, Ambiguous) and samples.table.label[samples.table.path.isin(fault.paths)].nunique() > 1:
             raise ValueError(f"{fault} If the folders are the classes, say so with label_column='folder'.")
-    by_cells = [named for each in found.others if (named := _with_class_names(each, samples))]
-    grave = [fault for fault in grave if not str(fault).startswith(tuple(f"{each.table.file}:" for each in by_cells))]
+    by_cells = joins.with_class_names(found.others, samples)
+    read = tuple(f"{each.table.file}:" for each in by_cells)
+    grave = [fault for fault in grave if not isinstance(fault, Unlabelled) and not str(fault).startswith(read)]
     if titled := [each for each in found.labelling if each.has_label_title] + by_cells:
-        _join(root, samples, lists.as_samples(titled))
+        joins.join(root, samples, lists.as_samples(titled))
     else:
+        same = joins.adding_nothing(found.labelling, samples)
         grave += [
             ValueError(f"{each.table.name}: for those, say label_column={each.label_title!r}.")
             for each in found.labelling
+            if each not in same and f"{each.table.file}:" not in read
         ]
     samples.notices += [f"The labels are the folders' names, not those of {fault}" for fault in grave[:3]]
     return samples
-
-
-def _with_class_names(listed: Listed, by_folder: Samples) -> Listed | None:
-    """A column without a title is the label of images outside the class folders, if it holds those folders' names."""
-    names, cells = {name for name in by_folder.classes if not name.isdecimal()}, listed.table.cells
-    found = [title for title in cells if title.startswith("column ") and cells[title].isin(names).all()]
-    if len(found) != 1 or by_folder.table.path.isin(listed.rows.place).any():
-        return None
-    return replace(listed, rows=listed.rows.assign(label=cells[found[0]]), label_title=found[0])
 
 
 def _from_folders(root: Path, images: Sequence[str]) -> Samples:
     samples = read_class_folders(root, images, None)
     if len(samples.classes) < 2:
         in_class = f" in the one class {some(samples.classes)}" if samples.classes else ""
+        aside = "".join(f" {notice}" for notice in samples.notices)
         raise ValueError(
             f"{root} has {len(images):,} images{in_class}, but training needs at least 2 classes. Give a folder with "
-            "one folder for each class, or a table of labels with image_root. Unpack any archive first."
+            f"one folder for each class, or a table of labels with image_root. Unpack any archive first.{aside}"
         )
     samples.may_be_shards = are_numbered([name for name in samples.classes if not is_unlabelled(name)])
     return samples
@@ -132,13 +133,13 @@ def _from_folders(root: Path, images: Sequence[str]) -> Samples:
 
 def _refuse_versions(root: Path, found: Sequence[Listed]) -> None:
     """Folders that each have their own splits and classes are data sets, like a Hugging Face repository's configs."""
-    splits = defaultdict[str, set[str | None]](set)
+    by_home = defaultdict[str, set[str | None]](set)
     for each in found:
         if each.rows.label.nunique() > 1:
-            splits["/".join(part for part in each.table.name.split("/")[:-1] if not split_of(part))].add(
+            by_home["/".join(part for part in each.table.name.split("/")[:-1] if not split_of(part))].add(
                 each.table.split
             )
-    if len(whole := [home or "." for home, own in splits.items() if "train" in own and own & {"val", "test"}]) > 1:
+    if len(whole := [home or "." for home, own in by_home.items() if "train" in own and own & {"val", "test"}]) > 1:
         raise ValueError(
             f"In {root}, {some(whole)} each hold a data set with its own splits. "
             "Give one of them as data, with image_root if its images are elsewhere."
@@ -154,48 +155,3 @@ def _from_tables(found: Sequence[Listed], images: Sequence[str]) -> Samples:
     samples = lists.as_samples(found)
     samples.skipped += unlisted
     return samples
-
-
-def _join(root: Path, by_folder: Samples, by_table: Samples) -> None:
-    """Tables may repeat the folders' classes, perhaps as numbers, and add splits and images. They may not differ."""
-    listed = by_table.table.set_axis(pd.Index([str(each) for each in by_table.table.picture], dtype=object))
-    table, said = by_folder.table, listed.reindex(by_folder.table.path).set_axis(by_folder.table.index)
-    pairs = pd.DataFrame({"folder": table.label, "listed": said.label}).dropna()
-    pairs = pairs[pairs.listed != ""].drop_duplicates()
-    is_renumbered = pairs.listed.isin(set(pairs.folder)) & (pairs.listed != pairs.folder)
-    clashes = pairs[pairs.folder.duplicated() | pairs.listed.duplicated() | is_renumbered]
-    if len(clashes) or not all(isinstance(each, Path) for each in listed.picture):
-        example = "".join(f" {table.path[row]} is listed as {label!r}." for row, label in clashes.listed[:1].items())
-        raise ValueError(
-            f"In {root}, the folders ({some(by_folder.classes, 4)}) and {by_table.origin} give different labels."
-            f"{example} Give the table as data or its column as label_column, or say label_column='folder'."
-        )
-    table["split"] = table.split.mask(said.split.isin(["val", "test"]) & (table.split == "train"), said.split)
-    added = listed[listed.index.isin([path for path, reason in by_folder.skipped if reason == NO_CLASS])]
-    added = added.assign(
-        path=added.index, label=added.label.replace(dict(zip(pairs.listed, pairs.folder, strict=True)))
-    )
-    by_folder.table = pd.concat([table, added], ignore_index=True).astype(table.dtypes)
-    by_folder.skipped = [(path, reason) for path, reason in by_folder.skipped if path not in added.index]
-    by_folder.skipped += by_table.skipped
-    by_folder.may_be_shards = False
-
-
-def _hold_out(root: Path, samples: Samples, others: Sequence[Listed]) -> None:
-    """Tables without labels may still say which images are held out."""
-    held, trained = {}, []
-    for each in others:
-        rows = each.rows.dropna(subset="place")
-        if each.table.split == "train" and rows.split.eq("").all():
-            trained.append(set(map(Path, rows.place)))
-        for place, split in zip(rows.place, rows.split.replace("", each.table.split), strict=True):
-            in_train = "train" in map(split_of, Path(place.removeprefix(str(root))).parts[:-1])
-            # A competition's test ids may repeat those of the training folder.
-            if split in ("val", "test") and not (in_train and each.table.split == "test"):
-                held[Path(place)] = split
-    if any(one != trained[0] for one in trained) and any(one & held.keys() for one in trained):
-        names = some((each.table.name for each in others if each.table.split), 4)
-        samples.notices.append(f"{names} split the images in several ways, so none is used. To use one, move the rest.")
-    elif held:
-        pairs = zip(samples.table.picture, samples.table.split, strict=True)
-        samples.table["split"] = [held.get(each, split) if isinstance(each, Path) else split for each, split in pairs]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dss_audit.read import copies, extras
 from dss_audit.read.labels import is_unlabelled
-from dss_audit.read.names import is_container, is_shard, letters, some, split_of, splits_among
+from dss_audit.read.names import is_container, is_for_predictions, is_shard, letters, some, split_of, splits_among
 from dss_audit.read.samples import Samples
 
 LEVELS = ("folder", "subfolder")  # values of label_column that say where the classes are
@@ -25,7 +25,11 @@ def read_class_folders(root: Path, images: Sequence[str], level: str | None) -> 
     """Without a `level`, folders that are unlikely to be classes are refused."""
     folder_of = [image.rpartition(os.sep)[0] for image in images]
     parts = _unwrapped({folder: Path(folder).relative_to(root).parts for folder in dict.fromkeys(folder_of)})
+    tops = {each[0] for each in parts.values() if each}
+    aside = sorted(filter(is_for_predictions, tops)) if level is None else []
+    parts = _unwrapped({folder: each for folder, each in parts.items() if not each or each[0] not in aside})
     layout, notices = _by_split(root, parts, is_sure=level is not None)
+    notices += [f"{name!r} seems to be for predictions. If it is a class, say label_column='folder'." for name in aside]
     if level == "subfolder":
         layout = {folder: (split, rest[1:]) for folder, (split, rest) in layout.items()}
     layout = {folder: (split, rest) for folder, (split, rest) in layout.items() if rest}
@@ -119,6 +123,8 @@ def _refuse_false_classes(root: Path, folders: Sequence[_Parts]) -> None:
         if not is_unlabelled(parts[0]):
             inside[parts[0]].update(parts[1:])
     with_own_images = {parts[0] for parts in folders if len(parts) == 1}
+    if len(inside) > 1 and all(map(split_of, inside)):
+        raise ValueError(f"In {root}, the training images are split again, into {some(inside)}. {ADVICE}")
     for name, below in inside.items():
         if len(inside) > 1 and {"train"} < set(splits_among(below).values()):
             raise ValueError(f"In {root}, the folder {name!r} has its own splits. {ADVICE}")

@@ -10,7 +10,7 @@ import pandas as pd
 from torch.utils.data import DataLoader
 
 from dss_audit.read import arrow, datasets, lists, titles
-from dss_audit.read.arrays import as_features, label_texts, read_arrays, read_npz
+from dss_audit.read.arrays import aligned, as_features, label_texts, read_arrays, read_npz
 from dss_audit.read.columns import Asked, NoImages
 from dss_audit.read.downloads import read_folder
 from dss_audit.read.locate import Locator, literal
@@ -53,6 +53,7 @@ def read(
     else:
         samples = _read(data, labels, asked)
     samples.tidy_labels()
+    samples.skip_placeholders()
     samples.name = str(name or samples.name or _derived_name(data, samples, asked))
     return samples
 
@@ -67,6 +68,7 @@ def _read(data: Any, labels: Any, asked: Asked, needs_labels: bool = True) -> Sa
             return read_folder(data, asked)
         locator = Locator(asked.root or data.parent, asked.root is not None)
         return _from_tables([load_table(data, locator.knows, asked.titles)], asked, locator)
+    labels = aligned(labels, data)
     if isinstance(data, DataLoader):
         raise ValueError("a DataLoader shuffles and batches its samples: give loader.dataset")
     if isinstance(data, Mapping):

@@ -43,7 +43,7 @@ def interpret(table: Table, asked: Asked, path_title: str, with_labels: bool = T
     if len(odd := cells.index[splits.isna() & labels.ne("")]):
         raise ValueError(
             f"{table.at(odd[0])}: the split must be train, val or test, not {cells[split_title][odd[0]]!r}. "
-            f"If {split_title!r} is not the split, rename it, or name another column with split_column."
+            f"If {split_title!r} is not the split, remove it, or name another column with split_column."
         )
     reviewed = titles.matching(list(cells), ("reviewed",))
     # Only the page's own column means "trust this label": elsewhere the word may hold a name or a date.

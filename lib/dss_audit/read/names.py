@@ -6,14 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-_SPLITS = dict.fromkeys(["training", "train"], "train") | dict.fromkeys(
-    ["testing", "test", "evaluation", "eval"], "test"
-)
+_SPLITS = dict.fromkeys(["trainval", "training", "train"], "train")
+_SPLITS |= dict.fromkeys(["testing", "test", "evaluation", "eval", "holdout", "heldout"], "test")
 _SPLITS |= dict.fromkeys(["validation", "valid", "val", "dev"], "val")
 _SPLIT_WORD = "|".join(_SPLITS)
 _CONTAINER = "(?:jpeg)?images?|imgs?|pics|data(?:set)?|files"
 _FILLER = f"{_CONTAINER}|photos|pictures|set|split|labels?|list|meta|annotations?|classes|public|private|final|of"
 _SPLIT_NAME = re.compile(f"(?:{_FILLER})*({_SPLIT_WORD})(?:{_FILLER})*")
+_SPLIT_IN = re.compile(f"(?<![a-z])({_SPLIT_WORD})(?![a-z])")
+_PREDICTION = re.compile(
+    f"({_FILLER}|to|for|single|new)*(preds?|predict(ions?|ed)?|infer(ence)?|unseen|outputs?|results)({_FILLER})*"
+)
 _LONGEST = 250  # of a quoted name: a cell may hold a whole document
 _SHARD = re.compile(
     rf"(.*[\W_])?(part|shard|batch|chunk|fold(er)?|split|(sub)?set|upload|export|{_CONTAINER})[\W_]*(\d+|[\W_][a-z])\)?"
@@ -38,12 +41,25 @@ def splits_among(names: Iterable[str]) -> dict[str, str]:
         spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
         if split := split_of(name):
             found[name] = split
-        elif word := re.search(f"(?<![a-z])({_SPLIT_WORD})(?![a-z])", spaced):
+        elif word := _SPLIT_IN.search(spaced):
             families[letters(spaced[: word.start()] + spaced[word.end() :])][name] = _SPLITS[word[1]]
     for family in families.values():
         if len(set(family.values())) > 1:
             found |= family
-    return found
+    # Beside train, trainval only repeats it.
+    apart = {name: split for name, split in found.items() if "trainval" not in letters(name)}
+    return apart if "train" in apart.values() else found
+
+
+def split_in(name: str) -> str | None:
+    """Of a name with one split among its words. Alone that says little: `test_tube`."""
+    found = {_SPLITS[word] for word in _SPLIT_IN.findall(name.lower()) if word != "trainval"}
+    return found.pop() if len(found) == 1 else None
+
+
+def is_for_predictions(name: str) -> bool:
+    """Such as `pred` or `inference_images`: images to try a model on, or what it made of them."""
+    return bool(_PREDICTION.fullmatch(letters(name)))
 
 
 def is_container(name: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from dss_audit.read.labels import spellings
 from dss_audit.read.names import some
 
 _CLASSES_DESCRIBED = 20
+_FEWEST_PLACEHOLDERS = 5  # fewer test images may be of one class by chance
 
 
 @dataclass(eq=False)
@@ -61,6 +63,19 @@ class Samples:
         self.table["label"] = self.table.label.map(spellings(self.table.label.unique())).astype(object)
         self.skip(dict.fromkeys(self.table.index[self.table.label == ""], "it has no label"))
 
+    def skip_placeholders(self) -> None:
+        """Competitions fill the labels of their test table with one value."""
+        test = self.table[self.table.split == "test"]
+        if test.label.nunique() != 1 or test.reviewed.any():
+            return
+        label = test.label.iloc[0]
+        fewest = 1 if label not in set(self.train.label) else 2 if label == "0" else _FEWEST_PLACEHOLDERS
+        # A label that the path gives too is meant.
+        is_meant = all(isinstance(each, Path) and _is_in_path(label, each) for each in test.picture)
+        if len(test) >= fewest and not is_meant and self.train.label.nunique() > 1:
+            self.skip(dict.fromkeys(test.index, f"every test label is {label!r}, as a placeholder"))
+            self.notices.append(f"If the test images really all are {label!r}, call their split val.")
+
     def describe(self) -> str:
         """What was understood, for the user to check before any work."""
         sizes, splits, classes = self.train.label.value_counts(), self.table.split.value_counts(), self.classes
@@ -80,3 +95,7 @@ class Samples:
             skipped[reason].append(name)
         lines += [f"Skipped {len(names):,} ({reason}): {some(names, 1)}" for reason, names in list(skipped.items())[:8]]
         return "\n  ".join([*lines, *self.notices])
+
+
+def _is_in_path(label: str, path: Path) -> bool:
+    return label in path.parts or (not label.isdecimal() and path.name.startswith(label))

@@ -20,6 +20,7 @@ from PIL import Image
 
 from dss_audit.read import arrow, titles
 from dss_audit.read.labels import as_text
+from dss_audit.read.names import split_of
 from dss_audit.spreadsheet import unguard
 from dss_io.decode import Encoded
 from dss_io.folders import has_image_name
@@ -27,6 +28,7 @@ from dss_io.pictures import Deferred, as_picture
 
 MAX_BYTES, GLANCE_BYTES = 2**29, 2**18
 SUFFIXES = {".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".xlsx", *arrow.SUFFIXES}
+_NAME = re.compile(r"^(.+?\.(?:jpe?g|png|bmp|gif|tiff?|webp))(?!\S)", re.IGNORECASE | re.MULTILINE)  # at a line's start
 _HEAD_ROWS = 100
 _SPARE_CELLS = 8  # for empty ones that trail a row
 _SHORTEST_IMAGE = 40  # bytes
@@ -78,7 +80,7 @@ def load_table(
                 table = Table.of(_records(text), file.name)
                 table.cells.index += 1
             else:
-                table = Table(_below_header(_grid(text), names_an_image, asked), file.name, "line")
+                table = Table(_below_header(_grid(text, names_an_image), names_an_image, asked), file.name, "line")
     except ImportError:
         raise
     except Exception as error:  # each format's reader raises its own types on a damaged file
@@ -88,12 +90,25 @@ def load_table(
 
 
 def _records(text: str) -> pd.DataFrame:
-    """JSON Lines, a list of records, or labels by file name. As objects: pandas would round long ids beside a null."""
+    """JSON Lines, a list of records, columns, labels by file name, or names by class or split.
+
+    As objects: pandas would round long ids beside a null.
+    """
     if not text.lstrip().startswith("["):  # the lines stay, so that an error names the right one
         text = "[" + re.sub(r"}(?=[ \t]*[\r\n]\s*{)", "},", text) + "]"
     records = json.loads(text)
-    if len(records) == 1 and isinstance(records[0], dict) and all(map(has_image_name, records[0])):
-        records = [{"image": name, "label": label} for name, label in records[0].items()]
+    whole = records[0] if len(records) == 1 and isinstance(records[0], dict) else {}
+    values = list(whole.values())
+    if whole and all(map(has_image_name, whole)):
+        records = [{"image": name, "label": label} for name, label in whole.items()]
+    elif len(whole) == 1 and isinstance(values[0], list):  # the records, under a name
+        records = values[0]
+    elif whole and all(isinstance(each, list | dict) for each in values):
+        columns = {key: list(each.values()) if isinstance(each, dict) else each for key, each in whole.items()}
+        if all(isinstance(cell, str | int | float | None) for each in columns.values() for cell in each[:1]):
+            if titles.matching(list(whole), titles.PATH):  # as pandas writes them
+                return pd.DataFrame(whole, dtype=object).reset_index(drop=True)
+            records = [{"image": name, "key": key} for key, names in columns.items() for name in names]
     return pd.DataFrame(records, dtype=object)
 
 
@@ -129,7 +144,7 @@ def _could_list(row: list[str]) -> bool:
     )
 
 
-def _grid(text: str) -> pd.DataFrame:
+def _grid(text: str, names_an_image: Callable[[str], bool]) -> pd.DataFrame:
     """Every cell, with each row under the number of its first line."""
 
     def widths(separator: str) -> list[int]:
@@ -141,7 +156,7 @@ def _grid(text: str) -> pd.DataFrame:
 
     separator = max("\t;,|", key=even_rows)
     if 2 * sum(width > 1 for width in widths(separator)) < even_rows(" "):
-        separator = " "
+        separator, text = " ", text if '"' in text else _quoted(text, names_an_image)
     columns = range(max(widths(separator), default=0) + _SPARE_CELLS)
     options = {"sep": separator, "names": columns, "skipinitialspace": True, "skip_blank_lines": False}
     try:
@@ -155,6 +170,20 @@ def _grid(text: str) -> pd.DataFrame:
     if '"' in text:
         spans += grid.map(lambda cell: cell.count("\n")).sum(axis=1).to_numpy(int)
     return _cells(grid).set_axis(spans.cumsum() - spans + 1)
+
+
+def _quoted(text: str, names_an_image: Callable[[str], bool]) -> str:
+    """Where spaces separate the cells, file names may hold some too, and so may labels: then the rows are ragged."""
+    if any(" " in name and names_an_image(name) for name in _NAME.findall(text[:10_000])):
+        text = _NAME.sub(r'"\1"', text)
+    cell = r'"[^"]+"|\S+'
+    rows = [row for line in text.splitlines()[:1000] if len(row := re.findall(cell, line)) > 1]
+    has_more_columns = any(titles.matching(row, titles.PATH) and len(row) > 2 for row in rows[:2]) or any(
+        split_of(row[-1]) in ("val", "test") for row in rows
+    )
+    if has_more_columns or len({len(row) for row in rows[1:]}) < 2:
+        return text
+    return re.sub(rf"(?m)^({cell}) +(\S[^\r\n]*)", r'\1 "\2"', text)
 
 
 def _below_header(grid: pd.DataFrame, names_an_image: Callable[[str], bool], asked: Sequence[str]) -> pd.DataFrame:

@@ -11,7 +11,8 @@ LABEL = (
     "|categories|choice|diagnosis|dx|species|breed|tags?|groundtruth|y",
 )
 BOX = ("[xy](min|max)|bbox(es)?",)
-SPLIT = ("split", "set|subset|partition|is(val|valid|validation|test|train|training)(set|img|image)?")
+BOX_SIDES = ("(bbox)?([xy][12]?|[xy]cent(er|re)|[wh]|width|height|left|top|right|bottom)",)  # if there are four
+SPLIT = ("split", "set|subset|partition|is(val|valid|validation|test|holdout|train|training)(set|img|image)?")
 
 
 def matching(titles: list[str], patterns: tuple[str, ...]) -> list[str]:

@@ -167,7 +167,10 @@ READ = {
         },
     ),
     "images to predict": ("cat/a.jpg cat train, dog/b.jpg dog train, pred/c.jpg, Inference_Images/d.jpg", {}),
-    "images to predict beside a split": ("train/cat/a.jpg cat train, train/dog/b.jpg dog train, predict/c.jpg", {}),
+    "images to predict beside a split": (
+        "train/cat/a.jpg cat train, train/dog/b.jpg dog train, predict/c.jpg, test/pred/d.jpg",
+        {},
+    ),
     "trainval and holdout": (
         "trainval/cat/a.jpg cat train, trainval/dog/b.jpg dog train, hold-out/cat/c.jpg cat test",
         {},
@@ -200,9 +203,28 @@ READ = {
         "a.jpg x train, b.jpg y train, c.jpg y val",
         {"l.csv": ",n,file,label\n0,1,a.jpg,x\n1,2,b.jpg,y\n2,0,c.jpg,y", "s.csv": "n,set\n0,val\n1,train\n2,train"},
     ),
+    "splits by patient": (
+        "a.jpg x train, b.jpg y train, c.jpg y test, d.jpg x test",
+        {
+            "l.csv": "patient,file,label\np,a.jpg,x\np,b.jpg,y\nq,c.jpg,y\nq,d.jpg,x",
+            "patients.csv": "patient,age,split\nq,30,test\np,41,train",
+        },
+    ),
+    "numbered classes in a folder of splits": (
+        "i/a.jpg 0 train, i/b.jpg 1 train, i/c.jpg 1 test, i/icon.jpg",
+        {
+            "train_test_split/train.txt": "a.jpg 0\nb.jpg 1",
+            "train_test_split/test.txt": "c.jpg 1",
+            "icons.csv": "file,label\nicon.jpg,0",
+        },
+    ),
+    "a private test table": (
+        "i/a.jpg x train, i/b.jpg y train, i/c.jpg y test, i/d.jpg",
+        {"train.csv": "id,label\na,x\nb,y", "test_public.csv": "id,label\nc,y", "test_private.csv": "id,label\nd,-1"},
+    ),
     "a list of ids": (
         "a.jpg x train, b.jpg y train, c.jpg y test",
-        {"l.csv": "uid,file,label\nu1,a.jpg,x\nu2,b.jpg,y\nu3,c.jpg,y", "test.txt": "u3"},
+        {"l.csv": "site,file,label\nu1,a.jpg,x\nu1,b.jpg,y\nu3,c.jpg,y", "test.txt": "u3"},
     ),
     "names by split": (
         "cat/a.jpg cat train, dog/b.jpg dog train, dog/c.jpg dog val",

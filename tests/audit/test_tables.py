@@ -257,6 +257,6 @@ def test_a_styled_cell_far_from_the_list_costs_nothing(tmp_path):
 
 
 def test_names_and_labels_with_spaces_in_a_list_separated_by_spaces(read_text):
-    samples = read_text("a 1.jpg Boeing 707\r\nsub/b.png A300\r\nc.jpg Boeing 747\r\n")
+    samples = read_text("a 1.jpg Boeing 707\rsub/b.png A300\rc.jpg Boeing 747\r\n")
     assert list(samples.table.label) == ["Boeing 707", "A300", "Boeing 747"]
     assert list(read_text("path label split\nc.jpg x\nsub/b.png y train").table.label) == ["x", "y"]

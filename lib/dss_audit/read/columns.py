@@ -80,12 +80,9 @@ def splits(table: Table, asked: Asked, taken: Sequence[str]) -> tuple[str | None
     """The column, if there is one, and each row's split: "" where it is not said, None where it is not understood."""
     cells = table.cells
     free = [title for title in cells if title not in taken and title not in asked.labels]
-    found = (
-        [_named(table, asked.split, "split_column", NoLabels)] if asked.split else titles.matching(free, titles.SPLIT)
-    )
-    found = found or [title for title in free if _holds_splits(cells[title])]
+    found = [_named(table, asked.split, "split_column", NoLabels)] if asked.split else split_titles(cells, free)
     # As in CUB-200 and NABirds, where 1 marks the training images.
-    is_train = not found and free == ["column 2"] and "traintestsplit" in letters(table.name)
+    is_train = not found and free == ["column 2"] and "traintestsplit" in letters(Path(table.name).stem)
     found = free if is_train else found
     if len(found) > 1:
         raise ValueError(f"{_either(found)} could each be the split. Name one with split_column.")
@@ -100,10 +97,16 @@ def splits(table: Table, asked: Asked, taken: Sequence[str]) -> tuple[str | None
     return title, pd.Series([meant[value] for value in cells[title]], cells.index, object)
 
 
+def split_titles(cells: pd.DataFrame, free: list[str]) -> list[str]:
+    return titles.matching(free, titles.SPLIT) or [title for title in free if _holds_splits(cells[title])]
+
+
 def labels(table: Table, asked: Asked, taken: Sequence[str | None]) -> tuple[str, pd.Series]:
     """The title, or ONE_HOT, and each row's label."""
     found = [_named(table, title, "label_column", NoLabels) for title in asked.labels]
     boxes = [] if found else _boxes(table.cells, taken)
+    if boxes and set(table.cells) <= {*taken, *boxes}:
+        raise Unlabelled(f"it has only boxes ({some(boxes)}). If one of those is the class, name it with label_column.")
     found = found or _label_columns(table, [*taken, *boxes])
     if len(found) > 1:
         return ONE_HOT, _one_hot(table, found)
@@ -162,7 +165,10 @@ def _label_columns(table: Table, taken: Sequence[str | None]) -> list[str]:
             if len(flags) > 1 and set(found) <= set(flags):
                 return flags
     if not found:
-        raise Unlabelled(f"none of its columns ({some(cells)}) seems to hold labels. Name one with label_column.")
+        raise Unlabelled(
+            f"none of its columns ({some(cells)}) seems to hold labels. Name one with label_column, "
+            "or if they are in another table, join the two."
+        )
     names = [title for title in found if not cells[title].head(200).str.fullmatch(r"[-\d.]*").all()]
     # A class's number and its name say the same.
     if len(found) > 1 and (len(names) != 1 or cells[found].nunique().ne(len(cells[found].drop_duplicates())).any()):

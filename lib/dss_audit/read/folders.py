@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from dss_audit.read import copies, extras
@@ -25,11 +26,13 @@ def read_class_folders(root: Path, images: Sequence[str], level: str | None) -> 
     """Without a `level`, folders that are unlikely to be classes are refused."""
     folder_of = [image.rpartition(os.sep)[0] for image in images]
     parts = _unwrapped({folder: Path(folder).relative_to(root).parts for folder in dict.fromkeys(folder_of)})
-    tops = {each[0] for each in parts.values() if each}
-    aside = sorted(filter(is_for_predictions, tops)) if level is None else []
-    parts = _unwrapped({folder: each for folder, each in parts.items() if not each or each[0] not in aside})
+    aside = {} if level else _for_predictions(parts)
+    parts = _unwrapped({folder: each for folder, each in parts.items() if folder not in aside})
     layout, notices = _by_split(root, parts, is_sure=level is not None)
-    notices += [f"{name!r} seems to be for predictions. If it is a class, say label_column='folder'." for name in aside]
+    notices += [
+        f"{name!r} seems to be for predictions. If it is a class, say label_column='folder'."
+        for name in dict.fromkeys(aside.values())
+    ]
     if level == "subfolder":
         layout = {folder: (split, rest[1:]) for folder, (split, rest) in layout.items()}
     layout = {folder: (split, rest) for folder, (split, rest) in layout.items() if rest}
@@ -54,6 +57,16 @@ def read_class_folders(root: Path, images: Sequence[str], level: str | None) -> 
     samples.skipped += [(image, extras.MASK) for image in sorted(masks)]
     samples.notices, samples.origin = notices, "their folders"
     return samples
+
+
+def _for_predictions(folders: dict[str, _Parts]) -> dict[str, str]:
+    """Those in a folder such as `pred`, where a class would be, with its name. One with splits is a data set."""
+    inner = {folder: list(dropwhile(split_of, parts)) for folder, parts in folders.items()}
+    return {
+        folder: parts[0]
+        for folder, parts in inner.items()
+        if parts and is_for_predictions(parts[0]) and not any(map(split_of, parts))
+    }
 
 
 def _unwrapped(folders: dict[str, _Parts], classes: frozenset[str] = frozenset()) -> dict[str, _Parts]:

@@ -64,17 +64,21 @@ class Samples:
         self.skip(dict.fromkeys(self.table.index[self.table.label == ""], "it has no label"))
 
     def skip_placeholders(self) -> None:
-        """Competitions fill the labels of their test table with one value."""
-        test = self.table[self.table.split == "test"]
-        if test.label.nunique() != 1 or test.reviewed.any():
-            return
-        label = test.label.iloc[0]
-        fewest = 1 if label not in set(self.train.label) else 2 if label == "0" else _FEWEST_PLACEHOLDERS
-        # A label that the path gives too is meant.
-        is_meant = all(isinstance(each, Path) and _is_in_path(label, each) for each in test.picture)
-        if len(test) >= fewest and not is_meant and self.train.label.nunique() > 1:
-            self.skip(dict.fromkeys(test.index, f"every test label is {label!r}, as a placeholder"))
-            self.notices.append(f"If the test images really all are {label!r}, call their split val.")
+        """Competitions fill the labels of their held-out tables with one value."""
+        classes = set(self.train.label)
+        for split in ("val", "test") if len(classes) > 1 else ():
+            rows = self.table[self.table.split == split]
+            if "-1" not in classes and rows.label.eq("-1").any():
+                rows = rows[rows.label == "-1"]
+            if rows.label.nunique() != 1 or rows.reviewed.any():
+                continue
+            label = rows.label.iloc[0]
+            is_chance = split == "val" or len(rows) < (2 if label == "0" else _FEWEST_PLACEHOLDERS)
+            if (label in classes and is_chance) or all(_is_in_path(label, each) for each in rows.picture):
+                continue
+            self.skip(dict.fromkeys(rows.index, f"its {split} label {label!r} seems to be a placeholder"))
+            if label in classes:
+                self.notices.append(f"If the test images really all are {label!r}, call their split val.")
 
     def describe(self) -> str:
         """What was understood, for the user to check before any work."""
@@ -97,5 +101,5 @@ class Samples:
         return "\n  ".join([*lines, *self.notices])
 
 
-def _is_in_path(label: str, path: Path) -> bool:
-    return label in path.parts or (not label.isdecimal() and path.name.startswith(label))
+def _is_in_path(label: str, path: object) -> bool:
+    return isinstance(path, Path) and (label in path.parts or (not label.isdecimal() and path.name.startswith(label)))

@@ -48,8 +48,9 @@ def search_tables(root: Path, files: Sequence[Path], asked: Asked, locator: Loca
             found.faults.append(error)
             without_images += [table] if isinstance(error, NoImages) else []
 
+    found.aside = _beside_training(root, found.labelling)
     # A column that only seems to be the label gives way to one that is titled so, or to the training table's.
-    every = found.labelling
+    every = [each for each in found.labelling if each not in found.aside]
     titled = [each for each in every if each.has_label_title]
     trained = {each.label_title for each in every if each.table.split != "test"}
     found.labelling = titled or [each for each in every if each.label_title in trained] or every
@@ -67,8 +68,6 @@ def search_tables(root: Path, files: Sequence[Path], asked: Asked, locator: Loca
 
     located = found.labelling + [each for each in found.others if each not in found.labelling]
     found.others += [listed for table in without_images if (listed := splits.by_ids(table, located))]
-    found.aside = _beside_training(root, found.labelling)
-    found.labelling = [each for each in found.labelling if each not in found.aside]
     return found
 
 

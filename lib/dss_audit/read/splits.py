@@ -6,41 +6,44 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from dss_audit.read import columns, lists, tables
+from dss_audit.read import columns, tables
 from dss_audit.read.columns import Asked
 from dss_audit.read.lists import Listed
-from dss_audit.read.names import some, split_of
+from dss_audit.read.names import letters, some, split_of
 from dss_audit.read.samples import Samples
 
 SPLIT_FILE = re.compile("split|partition", re.IGNORECASE)
 
 
 def by_ids(table: tables.Table, located: Sequence[Listed]) -> Listed | None:
-    """The splits of a table that names no images, but the ids that another table gives them."""
-    if table.file is None or table.cells.shape[1] > 2:
-        return None
-    if not (SPLIT_FILE.search(table.name) or table.split or columns.splits(table, Asked(), [])[0]):
+    """The splits of a table that names no images, but ids that another table gives them: their own, or a patient's."""
+    has_column = bool(columns.split_titles(table.cells, list(table.cells)))
+    if not (has_column or (table.cells.shape[1] <= 2 and (table.split or SPLIT_FILE.search(table.name)))):
         return None
     fits = []
-    for own_title, places in _places_by_id(located):
-        with suppress(ValueError):  # read again, since only the ids tell whether the first line is a header
-            again = replace(table, cells=tables.load_table(table.file, places.__contains__).cells)
-            for title in again.cells:
-                if (ids := again.cells[title]).is_unique and (share := ids.isin(places).mean()) > 0.9:
-                    listed = lists.interpret(again, Asked(), title, with_labels=False)
-                    listed.rows["place"] = ids.map(places)
-                    if listed.rows.split.ne("").any() or (table.split and again.cells.shape[1] == 1):
-                        fits.append(((title == own_title != "column 1", share), listed))
+    for other in located:
+        for title, ids in other.table.cells.items() if not other.table.split else ():  # ids may restart in each split
+            is_shared = title in table.cells and not str(title).startswith("column ")
+            is_text = all(isinstance(cell, str) for cell in ids)
+            # Numbers that repeat, such as ages, could fit by chance.
+            if is_text and (is_shared or ids.is_unique or letters(ids.iloc[0])):
+                for share, said in _splits_by_id(table, set(ids), str(title) if is_shared else None):
+                    rows = other.rows.assign(split=ids.map(said)).dropna(subset="split")
+                    fits.append(((is_shared, share), replace(other, table=table, rows=rows)))
     # Row numbers nearly fit ids that count from 1.
     return max(fits, key=lambda fit: fit[0])[1] if fits else None
 
 
-def _places_by_id(located: Sequence[Listed]) -> Iterator[tuple[str, dict[str, str]]]:
-    for each in located:
-        if not each.table.split and each.rows.place.notna().any():  # ids often start again in each split
-            for title, ids in each.table.cells.items():
-                if all(isinstance(cell, str) for cell in ids) and ids.is_unique:
-                    yield str(title), dict(zip(ids, each.rows.place, strict=True))
+def _splits_by_id(table: tables.Table, known: set[str], title: str | None) -> Iterator[tuple[float, dict[str, str]]]:
+    """For each column of `known` ids, the share of them that is, and their splits."""
+    with suppress(ValueError):
+        if table.file and not title:  # only the ids tell whether the first line is a header
+            table = replace(table, cells=tables.load_table(table.file, known.__contains__).cells)
+        for each in [title] if title else table.cells:
+            if (ids := table.cells[each]).is_unique and (share := ids.isin(known).mean()) > 0.9:
+                said = columns.splits(table, Asked(), [each])[1].fillna("")
+                if said.ne("").any() or (table.split and table.cells.shape[1] == 1):
+                    yield share, dict(zip(ids, said, strict=True))
 
 
 def unused(files: Sequence[Path], samples: Samples) -> list[str]:

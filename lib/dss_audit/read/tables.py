@@ -174,6 +174,7 @@ def _grid(text: str, names_an_image: Callable[[str], bool]) -> pd.DataFrame:
 
 def _quoted(text: str, names_an_image: Callable[[str], bool]) -> str:
     """Where spaces separate the cells, file names may hold some too, and so may labels: then the rows are ragged."""
+    text = re.sub("\r\n?", "\n", text)
     if any(" " in name and names_an_image(name) for name in _NAME.findall(text[:10_000])):
         text = _NAME.sub(r'"\1"', text)
     cell = r'"[^"]+"|\S+'
@@ -183,7 +184,7 @@ def _quoted(text: str, names_an_image: Callable[[str], bool]) -> str:
     )
     if has_more_columns or len({len(row) for row in rows[1:]}) < 2:
         return text
-    return re.sub(rf"(?m)^({cell}) +(\S[^\r\n]*)", r'\1 "\2"', text)
+    return re.sub(rf"(?m)^({cell}) +(\S.*)", r'\1 "\2"', text)
 
 
 def _below_header(grid: pd.DataFrame, names_an_image: Callable[[str], bool], asked: Sequence[str]) -> pd.DataFrame:

@@ -51,7 +51,7 @@ class Streamed:
         chunk_bytes = _CPU_CHUNK_BYTES if self.device.type == "cpu" else _GPU_CHUNK_BYTES
         chunk_size = batch_size * max(1, chunk_bytes // (batch_size * 3 * self.crop.size**2))
         # Some of torchvision's operations wait for their stream, so they get one that holds no training steps.
-        side = torch.cuda.Stream(self.device, priority=-1) if self.device.type == "cuda" else None
+        side = torch.cuda.Stream(self.device, priority=-2) if self.device.type == "cuda" else None
         for crops in self.crops(indices, chunk_size, views, rng):
             with nullcontext() if side is None else torch.cuda.stream(side):
                 on_device = crops.to(self.device, non_blocking=side is not None).permute(0, 1, 4, 2, 3)

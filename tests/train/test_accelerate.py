@@ -124,7 +124,7 @@ def test_the_gpu_path_follows_the_cpu(config):
 
 def test_live_networks_never_share_a_stream(monkeypatch):
     pool = itertools.cycle(SimpleNamespace(cuda_stream=-number) for number in range(1, 33))
-    monkeypatch.setattr(torch.cuda, "Stream", lambda device: next(pool))
+    monkeypatch.setattr(torch.cuda, "Stream", lambda device, priority: next(pool))
 
     def accelerator():
         made = accelerate.Accelerator(tiny.CPU, "auto", torch.nn.Identity())

@@ -1,4 +1,4 @@
-"""What a GPU adds to the step: half precision, compilation, a CUDA graph and a stream of its own."""
+"""What a GPU adds to the step: half precision, fused kernels, a CUDA graph and a stream of its own."""
 
 import gc
 import importlib.util
@@ -18,6 +18,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.sgd import sgd
 
+from dss.backbones.preact import PreActResNet18
 from dss_io.devices import autocast, compute_dtype
 
 Step = Callable[[dict[str, Tensor]], None]
@@ -28,9 +29,10 @@ _STREAM_OWNERS: "WeakValueDictionary[int, Accelerator]" = WeakValueDictionary()
 
 
 def can_compile(device: torch.device) -> bool:
-    """Inductor needs Triton, a C compiler with Python's headers, and a card from Volta on."""
+    """Fused kernels, ours or Inductor's, need Triton, a C compiler with Python's headers, and a card from Volta on."""
     return (
         device.type == "cuda"
+        and os.environ.get("TORCHDYNAMO_DISABLE") != "1"
         and torch.cuda.get_device_capability(device) >= (7, 0)
         and importlib.util.find_spec("triton") is not None
         and Path(sysconfig.get_path("include"), "Python.h").exists()
@@ -48,7 +50,11 @@ class Accelerator:
         self._captured: CapturedStep | None = None
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = True
-        if self.compiles:
+        if self.compiles and isinstance(body, PreActResNet18):
+            from dss.backbones.gpu_layers import GpuLayers
+
+            body.layers, self.compiles = GpuLayers(), False
+        elif self.compiles:
             body.compile(dynamic=False)
 
     def autocast(self) -> AbstractContextManager[Any]:
@@ -87,7 +93,7 @@ class Accelerator:
     def _stream(self) -> Any:
         # torch hands out 32 streams in turn. Two graphs on one would share, and free, each other's workspace.
         for _ in range(32):
-            stream = torch.cuda.Stream(self.device)
+            stream = torch.cuda.Stream(self.device, priority=-1)  # above the branch for weights' gradients
             if _STREAM_OWNERS.setdefault(stream.cuda_stream, self) is self:
                 return stream
         raise RuntimeError("more than 32 networks are training on one GPU")

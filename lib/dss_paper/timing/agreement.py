@@ -4,12 +4,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 
 import dss
+from dss.backbones.preact import Layers, PreActResNet18
 from dss.data.catalog import Catalog
 from dss.grid.scheduler import Scheduler
 from dss.records import Store
@@ -89,8 +90,7 @@ def _run(config: dss.Config, device: torch.device, is_plain: bool = False) -> Ru
     run = Run(config, Catalog(Path(), device).load(config), device)
     torch.backends.cudnn.benchmark = False
     for learner in run.learners if is_plain else ():
-        learner.accelerator.captures = learner.accelerator.compiles = False
-        learner.network.body._compiled_call_impl = None
+        learner.accelerator.captures, cast(PreActResNet18, learner.network.body).layers = False, Layers()
     return run
 
 

@@ -43,8 +43,8 @@ def test_the_committed_scoreboard_and_the_readmes_tally_follow_from_the_committe
     assert page == (ROOT / "results" / "README.md").read_text(encoding="utf-8"), "run make figures"
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert all(headline.partition(": ")[2].rstrip(".") in readme for headline in page.split("**")[1:4:2])
-    (table,) = [block for block in readme.split("\n\n") if block.startswith("| Method |")]
-    assert table in page
+    paper, laptop = [block for block in readme.split("\n\n") if block.startswith("| Method |")]
+    assert paper in page and laptop in page
 
 
 def test_a_misspelt_parameter_is_refused(tmp_path):

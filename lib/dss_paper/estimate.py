@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dss.config import Config
 from dss_io.progress import duration
 
-_H100_PASSES_PER_SECOND = 55_000  # PreActResNet-18 training passes over one image
+_H100_PASSES_PER_SECOND = 52_000  # PreActResNet-18 training passes over one image
 _TWO_CORE_PASSES_PER_SECOND = 90
 SIZES: dict[str, tuple[int, tuple[int, ...], int]] = {  # training samples, one's shape if all have it, and classes
     "cifar10": (50_000, (3, 32, 32), 10),

@@ -15,7 +15,7 @@ _MOST_SHARE, _LEAST_SHARE = 0.8, 0.05
 
 
 class Discriminant:
-    """Gaussian classes of one covariance, fitted to `outputs` [N, K] with the chances `targets` [N, K] of each class."""
+    """Gaussian classes of one covariance, fitted to `outputs` [N, K] with the chances `targets` [N, K] of each."""
 
     def __init__(self, outputs: Tensor, targets: Tensor) -> None:
         self._center = outputs.mean(0)
@@ -24,15 +24,15 @@ class Discriminant:
         means = targets.T @ outputs / self._sizes[:, None]
         within = (outputs.T @ outputs - (means.T * (self._sizes + 1)) @ means) / len(outputs)
         ridge = (_SHRINKAGE * within.diag().mean()).clamp_min(1e-4)
-        self._precision = torch.linalg.inv(within + ridge * torch.eye(len(means)))
-        self.weight = self._precision @ means.T
+        self.precision = torch.linalg.inv(within + ridge * torch.eye(len(means)))
+        self.weight = self.precision @ means.T
         self._lengths = (means.T * self.weight).sum(0)
         self.bias = -self._lengths / 2 - self._center @ self.weight
 
     def held_out(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The logits [N, K] of the samples that were fitted, each with the classes' means taken without it."""
         outputs = outputs - self._center
-        own = (outputs @ self._precision).mul_(outputs).sum(1, keepdim=True)
+        own = (outputs @ self.precision).mul_(outputs).sum(1, keepdim=True)
         distances = (outputs @ self.weight).mul_(-2).add_(own).add_(self._lengths)
         return distances.div_((targets / self._sizes).sub_(1).square_()).sub_(own).div_(-2)
 
@@ -51,7 +51,9 @@ class Readout:
         if share < _LEAST_SHARE:
             share = 0.0
         else:
-            self._discriminant_scale = share * scale_of(Discriminant(outputs, targets).held_out(outputs, targets)).item()
+            self._discriminant_scale = (
+                share * scale_of(Discriminant(outputs, targets).held_out(outputs, targets)).item()
+            )
         # Ridge regression shrinks small and hard classes most. Rare ones are too unsure to be evened.
         typical = (outputs * targets).sum(0) / targets.sum(0)
         evening = (typical / typical.max().clamp_min(1e-6)).clamp_min(0.25).where(~given.is_rare, 1) ** -0.75

@@ -22,7 +22,7 @@ from dss_io.seeding import derive
 _MOST_PREDICTIONS_FOR_FIVE_FOLDS = 10**7
 _ROUNDS = 4
 # In judging, and in the model. The kernel finds the first class more often, but ranks the unlikely ones less well.
-_LINEAR_SHARES = 0.5, 0.3
+_LINEAR_SHARES = 0.6, 0.3
 # The noise model sees the mistakes on easy images only, and takes the others for the classifier's doubt.
 _MORE_MISTAKES, _SHARPER = 4, 1.3
 _KERNEL_GAINS = -0.03, 0.1  # from which the kernel learns some of the labels as given, and nothing else

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dss_audit.judge.labelled import Labelled
 
-_USELESS, _USELESS_PER_LOG_CLASSES, _STEEPNESS = 0.945, 0.1, 3.3
+_USELESS, _USELESS_PER_LOG_CLASSES, _STEEPNESS = 0.92, 0.1, 3.3
 
 
 def lengths(logits: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class Readout:
         size = 1 / given.sizes.clamp_min(1).reciprocal().mean().item()
         share = _MOST_SHARE * size / (size + given.num_classes)
         self._discriminant_scale = 0.0
-        if share < _LEAST_SHARE:
+        if share < _LEAST_SHARE or given.num_classes == 2:  # of two classes, there are no others to rank
             share = 0.0
         else:
             self._discriminant_scale = (

@@ -95,7 +95,7 @@ def test_a_table_is_trained_and_written(name, execute, tmp_path):
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_figure_is_trained_drawn_and_redrawn(name, execute, tmp_path):
     parameters = {"overrides": TINY, "seeds": "1,2", "results_dir": str(tmp_path), "data_dir": str(tmp_path / "data")}
-    assert pictures(execute(name, **parameters)) == 2  # the stored real one, then the demo's
+    assert pictures(execute(name, **parameters)) == (2 if name == "figure4" else 3)  # those stored, then the demo's
     png, pdf = (tmp_path / "demo" / f"{name}.{ending}" for ending in ("png", "pdf"))
     assert (0, 114, 178) in {colour for _, colour in Image.open(png).convert("RGB").getcolors(2**24)}  # our blue
     first = pdf.read_bytes()

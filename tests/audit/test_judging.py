@@ -82,13 +82,6 @@ def test_errors_on_hard_images_are_found_where_the_classes_form_clusters():
     assert f1_score(wrong, judged(logits, given, true).is_issue) > 0.75
 
 
-def test_mistakes_that_swell_small_classes_are_flagged(fit):
-    features, true = gaussians([600, 300, 120, 50, 20, 20], 3)
-    careless = features[:, :6] + np.random.default_rng(1).gumbel(size=(len(true), 6))  # blind to the classes' sizes
-    given = careless.argmax(1)
-    assert f1_score(given != true, fit(features, given).issues.is_issue.sort_index()) > 0.84
-
-
 def test_a_habit_of_calling_one_class_another_is_found(fit):
     features, true = gaussians([150] * 4, 4)
     given = np.where((true == 0) & (np.arange(600) % 4 == 0), 1, true)

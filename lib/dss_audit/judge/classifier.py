@@ -15,13 +15,12 @@ from dss_audit.judge.heads import dss_heads
 from dss_audit.judge.kernel import KernelHead, Points, Ridge, choose_landmarks
 from dss_audit.judge.labelled import Labelled
 from dss_audit.judge.noise import NoiseModel, softmax
-from dss_audit.judge.readout import Readout
 from dss_audit.judge.space import Space
 from dss_io.seeding import derive
 
 _MOST_PREDICTIONS_FOR_FIVE_FOLDS = 10**7
 _ROUNDS = 4
-# In judging, and in the model. The kernel finds the first class more often, but ranks the unlikely ones less well.
+# In judging, and in the model. The kernel finds the first class more often, but cannot rank the unlikely ones.
 _LINEAR_SHARES = 0.6, 0.3
 # The noise model sees the mistakes on easy images only, and takes the others for the classifier's doubt.
 _MORE_MISTAKES, _SHARPER = 4, 1.3
@@ -76,14 +75,13 @@ def cross_fit(
         targets = _likely_classes(logits, given, noise, sizes).lerp_(as_given, doubt)
         near = ridge.held_out(targets)
         if not done:
-            readout = Readout(near, targets, given)
-        near, weight, offset = readout.fit(near, targets)
-        logits = near.lerp(linear_logits, shares[0])
-    coefficients, intercept = (each @ weight for each in ridge.fit(targets))
+            scale = _scale_to_logits(near, targets, given)
+        logits = near.mul_(scale).add_(given.log_shares).lerp(linear_logits, shares[0])
+    coefficients, intercept = ridge.fit(targets * scale)
     del ridge, targets
 
     final, share = NoiseModel.of(near.lerp_(linear_logits, shares[1]), given), shares[1]
-    bias = final.calibrated((intercept + offset).lerp(linear_head.bias, share)) + final.against_preferences
+    bias = final.calibrated((intercept + given.log_shares).lerp(linear_head.bias, share)) + final.against_preferences
     head = KernelHead(features.shape[1], given.num_classes, len(landmarks))
     head.load_state_dict(
         to_points.state_dict(prefix="points.")
@@ -117,6 +115,13 @@ def _likely_classes(logits: Tensor, given: Labelled, noise: NoiseModel, sizes: T
 def _as_chances(weights: Tensor) -> Tensor:
     """In place."""
     return weights.add_(1e-20).div_(weights.sum(1, keepdim=True))
+
+
+def _scale_to_logits(near: Tensor, targets: Tensor, given: Labelled) -> Tensor:
+    """[K]: larger for the small and hard classes, which ridge regression shrinks most. Rare ones are too unsure."""
+    typical = (near * targets).sum(0) / targets.sum(0)
+    evening = (typical / typical.max().clamp_min(1e-6)).clamp_min(0.25).where(~given.is_rare, 1) ** -0.75
+    return evening * NoiseModel.of(near * evening + given.log_shares, given).scale
 
 
 def _lift_of_rare_classes(logits: Tensor, given: Labelled) -> Tensor:

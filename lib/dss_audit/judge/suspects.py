@@ -23,7 +23,6 @@ REVIEWED_SCORE = -99.0
 _LEAST_FLAGGED = 0.15
 _UNJUDGED, _USUAL_IN_RARE_CLASS = 0.01, 0.05
 _RARE_MARGIN = math.log(3)
-_DOUBT_PER_LOG_SIZE = 0.4
 _MOST_WITHOUT_EVIDENCE = 0.015
 _FEWEST_WRONG, _MOST_WRONG = 0.4, 2  # per expected one
 
@@ -45,12 +44,11 @@ def find_suspects(
     calibrated, first = noise.calibrated(logits), logits.argmax(1)
     careless, is_disputed = fit_carelessness(calibrated, given, noise), first != given.labels
     score = plain_score = _scores(noise, calibrated, given, is_open)
-    among = (is_open & ~given.is_rare[given.labels]).nonzero()[:, 0]
     if not noise.habits.any():
+        among = (is_open & ~given.is_rare[given.labels]).nonzero()[:, 0]
         ranked = among[_scores(noise, careless.logits, given, is_open)[among].argsort(stable=True)]
         by_rank = torch.maximum(score[among].sort().values, careless.chances[among].sort().values.logit(1e-6))
         score = score.index_put((ranked,), by_rank)
-    score = score.index_add(0, among, _doubt_of_small_classes(given)[among])
     chances = score.sigmoid()
 
     has_evidence, can_tell = verdict(careless, look, noise.habit_gain)
@@ -79,12 +77,6 @@ def _count_for_best_f1(chances: Tensor) -> int:
     hits = ranked.cumsum(0)
     best = (hits / (torch.arange(1, len(hits) + 1) + hits[-1])).argmax()
     return min(int(best) + 1, int((ranked > _LEAST_FLAGGED).sum()))
-
-
-def _doubt_of_small_classes(given: Labelled) -> Tensor:
-    """Log-odds [N]. Mistakes from large classes swell the small ones, which the classifier then expects too often."""
-    log_shares = given.log_shares[given.labels]
-    return _DOUBT_PER_LOG_SIZE * given.imbalance * (log_shares.median() - log_shares).clamp_min(0)
 
 
 def _scores(noise: NoiseModel, calibrated: Tensor, given: Labelled, is_open: Tensor) -> Tensor:
